@@ -1,0 +1,38 @@
+"""Measure and tune numba and OpenCL kernels. Names load on first use, so importing kbench costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kbench.engine.api import run as run
+    from kbench.engine.errors import UsageError as UsageError
+    from kbench.kernels.case import Case as Case
+    from kbench.kernels.case import Out as Out
+    from kbench.kernels.declare import problem as problem
+    from kbench.kernels.device import Device as Device
+    from kbench.kernels.launch import Launch as Launch
+    from kbench.kernels.launch import Local as Local
+    from kbench.kernels.launch import Packed as Packed
+    from kbench.kernels.launch import Scratch as Scratch
+    from kbench.kernels.launch import Workload as Workload
+
+_HOMES = {
+    "engine.api": ["run"],
+    "engine.errors": ["UsageError"],
+    "kernels.case": ["Case", "Out"],
+    "kernels.declare": ["problem"],
+    "kernels.device": ["Device"],
+    "kernels.launch": ["Launch", "Local", "Packed", "Scratch", "Workload"],
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'kbench' has no attribute {name!r}")
+        return getattr(import_module(f"kbench.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return __all__

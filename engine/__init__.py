@@ -1,0 +1,1 @@
+"""What is measured and what it means. Never prints, exits or imports Textual."""

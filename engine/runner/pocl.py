@@ -1,0 +1,44 @@
+"""Makes PoCL work on a CPU that is newer than its LLVM.
+
+Such a PoCL takes the CPU for "generic" and then fails every build (pocl/pocl#1049). The PyPI wheel is PoCL 3.0 on
+LLVM 14, which knows nothing after Zen 3 and Sapphire Rapids, and has no setting for the name. So the name is
+replaced in the driver's own record of the device, where it follows the target triple.
+"""
+
+import ctypes
+import struct
+import sys
+from typing import BinaryIO
+
+import pyopencl as cl
+from numpy._core._multiarray_umath import __cpu_features__
+
+PLATFORM = "Portable Computing Language"
+_RECORD_WORDS = 128
+_TARGETS = [  # the widest first; each is the oldest CPU with that instruction set
+    ("AVX512VNNI", b"cascadelake"),
+    ("AVX512BW", b"skylake-avx512"),
+    ("AVX2", b"haswell"),
+    ("SSE2", b"x86-64"),
+]
+
+
+def name_the_cpu(device: cl.Device) -> None:
+    """Call before the first build. Does nothing unless the device is PoCL's on x86-64 Linux and is "generic"."""
+    if sys.platform != "linux" or device.platform.name != PLATFORM:
+        return
+    with open("/proc/self/mem", "rb", buffering=0) as memory:  # unlike a pointer, it survives a wrong guess
+        words = struct.unpack(f"{_RECORD_WORDS}Q", _peek(memory, device.int_ptr, 8 * _RECORD_WORDS))
+        for slot in range(1, _RECORD_WORDS):
+            if _peek(memory, words[slot], 8) == b"generic\0" and _peek(memory, words[slot - 1], 7) == b"x86_64-":
+                target = next(name for feature, name in _TARGETS if __cpu_features__[feature])
+                ctypes.c_char_p.from_address(device.int_ptr + 8 * slot).value = target  # the constant outlives the driver
+                return
+
+
+def _peek(memory: BinaryIO, address: int, size: int) -> bytes:
+    try:
+        memory.seek(address)
+        return memory.read(size).ljust(size, b"\0")
+    except (OSError, OverflowError, ValueError):
+        return bytes(size)

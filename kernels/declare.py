@@ -1,0 +1,202 @@
+"""The declaration API of a kernel file. Built-in problems use nothing else.
+
+Functions given to it ask by name: each receives whichever shape keys and parameters it names, and `workgroup`,
+`threads` and `device` if it names them.
+"""
+
+import inspect
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+import numpy as np
+
+from .case import Case
+from .launch import Launch, Packed, Scratch, Workload
+from .variants import ByDevice, HostVariant, OpenCLVariant, Params, Value, Variant, Where
+
+Function = Callable[..., Any]
+V = TypeVar("V", bound=Variant)
+
+RESERVED = ("workgroup", "threads", "device", "rng")
+
+
+class Problem:
+    """A family of cases, one per shape, and the variants that solve them."""
+
+    def __init__(
+        self, build: Callable[..., Case], shape: Mapping[str, Any], sizes: Sequence[str] | None, memory: Function | None
+    ) -> None:
+        self.name = build.__name__
+        self.build = build
+        self.memory = memory
+        self.variants: dict[str, Variant] = {}
+        self.choices = {key: _values(key, value) for key, value in shape.items() if isinstance(value, list | tuple)}
+        self.defaults: dict[str, Value | None] = {
+            key: self.choices[key][0] if key in self.choices else None if value is None else _plain(value)
+            for key, value in shape.items()
+        }
+        integers = [key for key, value in self.defaults.items() if type(value) is int and key not in self.choices]
+        self.sizes = tuple(integers if sizes is None else sizes)
+        if strays := [key for key in self.sizes if key not in integers]:
+            raise ValueError(f"sizes names {strays[0]!r}, which is not an integer shape key of {self.name}")
+        if taken := [key for key in shape if key in RESERVED]:
+            raise ValueError(f"{taken[0]!r} cannot be a shape key: kbench passes it to functions that ask for it")
+
+    def __repr__(self) -> str:
+        return f"<kbench problem {self.name}: {', '.join(self.variants) or 'no variants'}>"
+
+    @overload
+    def numba(self, function: Function, /, **options: Any) -> HostVariant: ...
+    @overload
+    def numba(self, /, **options: Any) -> Callable[[Function], HostVariant]: ...
+    def numba(self, function: Function | None = None, /, **options: Any) -> Any:
+        """Declare a jitted kernel, or a factory that asks by name and returns one.
+
+        A kernel takes the case's arguments, then its scratch buffers, then its parameters. A factory's kernel
+        takes no parameters: they are compile-time constants. Options:
+
+        name      the variant's name; by default the function's
+        params    {name: values}; the first value is the default
+        where     returns whether a configuration is allowed
+        scratch   returns a list of Scratch and Packed buffers
+        threaded  the kernel uses threads in a way that kbench cannot see, as through BLAS
+        requires  CPU features by their LLVM names; without one of them the variant is skipped
+        """
+        if function is None:
+            return lambda function: self.numba(function, **options)
+        return self._host(function, python=False, **{"name": function.__name__, **options})
+
+    @overload
+    def reference(self, function: Function, /, **options: Any) -> HostVariant: ...
+    @overload
+    def reference(self, /, **options: Any) -> Callable[[Function], HostVariant]: ...
+    def reference(self, function: Function | None = None, /, **options: Any) -> Any:
+        """Declare any callable, jitted or not, as the variant "reference". It takes the options of `numba`."""
+        if function is None:
+            return lambda function: self.reference(function, **options)
+        return self._host(function, python=True, **{"name": "reference", "threaded": True, **options})
+
+    def _host(
+        self,
+        function: Function,
+        *,
+        python: bool,
+        name: str,
+        params: Params | None = None,
+        where: Where | None = None,
+        scratch: Callable[..., Sequence[Scratch | Packed]] | None = None,
+        threaded: bool = False,
+        requires: Iterable[str] = (),
+    ) -> HostVariant:
+        return self._add(
+            HostVariant(
+                problem=self,
+                name=name,
+                function=function,
+                python=python,
+                params=self._params(params),
+                where=where,
+                scratch=scratch,
+                threaded=threaded,
+                requires=tuple(requires),
+            )
+        )
+
+    def opencl(
+        self,
+        name: str,
+        *,
+        file: str | Path | None = None,
+        source: str | None = None,
+        kernel: str | None = None,
+        grid: Callable[..., int | Sequence[int]] | None = None,
+        launches: Callable[..., Sequence[Launch]] | None = None,
+        params: Params | None = None,
+        where: Where | None = None,
+        options: Sequence[str] | Callable[..., Sequence[str]] = (),
+        padded: bool = False,
+        workgroups: Sequence[Sequence[int]] | None = None,
+        prefer: Sequence[int] | Callable[..., Sequence[int] | None] | None = None,
+        workload: Callable[..., Workload] | None = None,
+    ) -> OpenCLVariant:
+        """Declare an OpenCL variant: `kernel` over `grid` with the case's arguments, or several `launches`.
+
+        Parameters reach the source as -D macros. `padded` says that the kernel checks its bounds, so the grid may
+        be rounded up. `workgroups` fixes the candidates, and `prefer` is the workgroup to use until one is tuned.
+        """
+        if (file is None) == (source is None):
+            raise TypeError(f"{self.name}/{name} needs either file= or source=")
+        if (launches is None) == (grid is None) or (grid is None) != (kernel is None):
+            raise TypeError(f"{self.name}/{name} needs either kernel= and grid=, or launches=")
+        declaring_file = Path(inspect.stack(0)[1].filename).absolute()
+        return self._add(
+            OpenCLVariant(
+                problem=self,
+                name=name,
+                folder=declaring_file.parent if declaring_file.is_file() else Path.cwd(),
+                file=file,
+                source=source,
+                kernel=kernel,
+                grid=grid,
+                launches=launches,
+                params=self._params(params),
+                where=where,
+                options=options.split() if isinstance(options, str) else options,
+                padded=padded,
+                workgroups=workgroups and [tuple(np.atleast_1d(workgroup).tolist()) for workgroup in workgroups],
+                prefer=prefer,
+                workload=workload,
+            )
+        )
+
+    def by_device(self, name: str, *, cpu: OpenCLVariant, gpu: OpenCLVariant) -> ByDevice:
+        """Declare a variant that is `cpu` on CPU devices and `gpu` on all others."""
+        return self._add(ByDevice(problem=self, name=name, cpu=cpu, gpu=gpu))
+
+    def _add(self, variant: V) -> V:
+        self.variants[variant.name] = variant  # a notebook cell that runs again replaces its variant
+        return variant
+
+    def _params(self, params: Params | None) -> Params:
+        for name in params or {}:
+            if name in self.defaults or name in RESERVED:
+                raise ValueError(f"{name!r} cannot be a parameter of {self.name}: the name is taken")
+        return {name: _values(name, values) for name, values in (params or {}).items()}
+
+
+def problem(
+    *, sizes: Sequence[str] | None = None, memory: Callable[..., float] | None = None, **shape: Any
+) -> Callable[[Callable[..., Case]], Problem]:
+    """Declare a problem. The decorated function takes a numpy Generator and the shape, and returns a Case.
+
+    Each keyword is a shape key with its default. A list gives the key's only allowed values, the default first;
+    None makes it an optional integer. The function refuses a shape by raising ValueError.
+
+    sizes   the keys that `--shape 512` sets; by default every integer key
+    memory  returns the bytes that a shape needs at its peak, so that one too large is refused before it is tried
+    """
+    return lambda build: Problem(build, shape, sizes, memory)
+
+
+def _values(name: str, values: Any) -> tuple[Value, ...]:
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    if not (unique := tuple(dict.fromkeys(map(_plain, listed)))):
+        raise ValueError(f"{name!r} needs at least one value")
+    return unique
+
+
+def _plain(value: Any) -> Value:
+    """Values end up in JSON, on command lines and in macros, so numpy's scalars and dtypes become Python's."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if isinstance(value, np.dtype | type):
+        return str(np.dtype(value))
+    if isinstance(value, str):
+        return value
+    raise TypeError(f"{value!r} is not a number or a string")

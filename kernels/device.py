@@ -1,0 +1,32 @@
+"""A device as plain data, for the functions of a kernel file and for the engine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    kind: Literal["cpu", "gpu"]
+    """Accelerators and simulators count as GPUs."""
+    api: Literal["host", "opencl"] = "opencl"
+    """"host" is the CPU as numba and references use it."""
+    index: int = 0
+    """Its row in `kbench devices`."""
+    vendor: str = ""
+    platform: str = ""
+    driver: str = ""
+    compute_units: int = 1
+    vector_bytes: int = 16
+    """The width of a native vector register."""
+    max_workgroup: int = 1
+    max_workgroup_axes: tuple[int, ...] = (1, 1, 1)
+    local_bytes: int = 0
+    memory_bytes: int = 0
+    max_buffer_bytes: int = 0
+    float64: bool = True
+    nominal_mhz: int = 0
+    pci_address: str | None = None
+    """As in sysfs: 0000:01:00.0."""
+    unusable: str | None = None
+    """Why the device cannot build kernels, and what to do about it."""

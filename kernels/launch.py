@@ -1,0 +1,59 @@
+"""What a variant needs beside the case's arguments: buffers of its own, and OpenCL launches."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import DTypeLike, NDArray
+
+from .case import Extent
+
+
+@dataclass(frozen=True, eq=False)
+class Scratch:
+    """A work buffer, allocated untimed and zeroed once. The same object is the same buffer."""
+
+    shape: Extent
+    dtype: DTypeLike
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A read-only array made ahead of the timed call, as an inference engine packs its weights.
+
+    `make` asks by name for the case's arguments, shape keys and parameters. Runs that use one say so.
+    """
+
+    make: Callable[..., NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Local:
+    """OpenCL local memory, for a `__local` pointer argument."""
+
+    shape: Extent
+    dtype: DTypeLike
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One OpenCL launch. An argument is a case argument's name, a numpy scalar, a Scratch, a Packed or a Local."""
+
+    kernel: str
+    grid: Extent
+    args: Sequence[Any]
+    workgroup: tuple[int, ...] | Literal["auto"] | None = None
+    """None takes the tuned workgroup. A launch's own workgroup must divide its grid, unless the variant is padded."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Describes a convolution, so that `pick` can look it up in TensorFlow Lite's ideal-workgroup table."""
+
+    operation: Literal["conv", "depthwise"]
+    kernel: tuple[int, int]
+    stride: tuple[int, int]
+    channels: int
+    """Output channels."""
+    height: int
+    width: int

@@ -1,0 +1,69 @@
+"""The ways to solve a problem. `Problem`'s methods make these; the runner reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .launch import Launch, Packed, Scratch, Workload
+
+if TYPE_CHECKING:
+    from .declare import Problem
+
+Value = int | float | str | bool
+Params = Mapping[str, Sequence[Value]]
+Where = Callable[..., object]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HostVariant:
+    """A jitted kernel, a factory of jitted kernels, or a plain Python callable."""
+
+    problem: Problem = field(repr=False)
+    name: str
+    function: Callable[..., Any]
+    python: bool
+    """Whether a function that is not jitted is the kernel itself, rather than a factory."""
+    params: Params
+    where: Where | None
+    scratch: Callable[..., Sequence[Scratch | Packed]] | None
+    threaded: bool
+    requires: tuple[str, ...]
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.function(*args, **keywords)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OpenCLVariant:
+    problem: Problem = field(repr=False)
+    name: str
+    folder: Path
+    """Where the declaring file is: `file` and includes are looked for here."""
+    file: str | Path | None
+    source: str | None
+    kernel: str | None
+    grid: Callable[..., int | Sequence[int]] | None
+    launches: Callable[..., Sequence[Launch]] | None
+    params: Params
+    where: Where | None
+    options: Sequence[str] | Callable[..., Sequence[str]]
+    padded: bool
+    workgroups: Sequence[Sequence[int]] | None
+    prefer: Sequence[int] | Callable[..., Sequence[int] | None] | None
+    workload: Callable[..., Workload] | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ByDevice:
+    """A name for whichever of two OpenCL variants suits the device."""
+
+    problem: Problem = field(repr=False)
+    name: str
+    cpu: OpenCLVariant
+    gpu: OpenCLVariant
+
+
+Variant = HostVariant | OpenCLVariant | ByDevice
