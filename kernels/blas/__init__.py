@@ -1,0 +1,1 @@
+"""What the BLAS problems share. It is not a problem itself."""
