@@ -1,0 +1,84 @@
+"""Explicit SIMD for numba, from one source for AVX-512, AVX2, SSE2 and NEON.
+
+A `staged` function is a numba intrinsic written in Python. It runs once, while numba compiles its caller, and each
+operation on a `Value` or `Pointer` in it emits an instruction. Python's `for` and `if` therefore unroll and
+specialise, while `loop` and `when` run in the kernel:
+
+    @simd.staged
+    def scale(n, alpha, x):
+        lanes = simd.host().lanes(x.dtype)
+        with simd.parallel(simd.thread_count()) as thread:
+            start, stop = simd.share(n, thread, simd.thread_count(), lanes)
+            with simd.loop(start, stop, lanes) as i:
+                live = simd.first(stop - i, lanes)
+                (x + i).store((x + i).load(lanes, live) * alpha, live)
+
+    @simd.kernel
+    def scal(n, alpha, x):
+        scale(n, alpha, x)
+"""
+
+from .control import Routine, branch, loop, routine, switch, when
+from .entry import kernel, staged
+from .machine import Machine, host
+from .maths import (
+    any_of,
+    broadcast,
+    call,
+    ceil_div,
+    concatenate,
+    first,
+    fma,
+    iota,
+    maximum,
+    minimum,
+    reduce,
+    round_up,
+    select,
+    shuffle,
+    sqrt,
+    zeros,
+)
+from .pointer import Pointer, stack
+from .scope import builder
+from .threads import parallel, share, thread_count
+from .value import Int, Value, Variable, constant
+
+__all__ = [
+    "Int",
+    "Machine",
+    "Pointer",
+    "Routine",
+    "Value",
+    "Variable",
+    "any_of",
+    "branch",
+    "broadcast",
+    "builder",
+    "call",
+    "ceil_div",
+    "concatenate",
+    "constant",
+    "first",
+    "fma",
+    "host",
+    "iota",
+    "kernel",
+    "loop",
+    "maximum",
+    "minimum",
+    "parallel",
+    "reduce",
+    "round_up",
+    "routine",
+    "select",
+    "share",
+    "shuffle",
+    "sqrt",
+    "stack",
+    "staged",
+    "switch",
+    "thread_count",
+    "when",
+    "zeros",
+]

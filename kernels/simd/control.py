@@ -1,0 +1,103 @@
+"""Loops, branches and calls that happen when the kernel runs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, ParamSpec
+from weakref import WeakKeyDictionary
+
+from llvmlite import ir
+
+from .pointer import Pointer
+from .scope import builder, new_function
+from .value import I32, Int, Value, unify
+
+P = ParamSpec("P")
+
+
+@contextmanager
+def loop(start: Int, stop: Int, step: Int = 1) -> Iterator[Value]:
+    """`for i in range(start, stop, step)`, for a positive step. LLVM neither unrolls nor vectorises it."""
+    code = builder()
+    begin, end, stride = (value.ir for value in unify(start, stop, step))
+    before, body, after = code.block, code.append_basic_block("loop"), code.append_basic_block("done")
+    code.cbranch(code.icmp_signed("<", begin, end), body, after)
+    code.position_at_end(body)
+    index = code.phi(begin.type)
+    index.add_incoming(begin, before)
+    yield Value(index, f"i{begin.type.width // 8}")
+    following = code.add(index, stride, flags=["nsw"])
+    index.add_incoming(following, code.block)
+    code.cbranch(code.icmp_signed("<", following, end), body, after).set_metadata("llvm.loop", _as_written(code.module))
+    code.position_at_end(after)
+
+
+def _as_written(module: Any) -> Any:
+    hints = [module.add_metadata(["llvm.loop.unroll.disable"]), module.add_metadata(["llvm.loop.isvectorized", I32(1)])]
+    node = ir.MDValue(module, hints, name=str(len(module.metadata)))
+    node.operands = (node, *hints)  # LLVM knows a loop's node by its naming itself first
+    return node
+
+
+@contextmanager
+def when(condition: Value) -> Iterator[None]:
+    with builder().if_then(condition.ir):
+        yield
+
+
+def branch(condition: Value) -> Iterator[bool]:
+    """`for holds in branch(condition):` writes its body twice, as the two sides of an if and else."""
+    with builder().if_else(condition.ir) as sides:
+        for holds, side in zip((True, False), sides, strict=True):
+            with side:
+                yield holds
+
+
+def switch(selector: Value, cases: Iterable[int]) -> Iterator[int]:
+    """`for case in switch(selector, cases):` writes its body once a case. With no match, none of them runs."""
+    code = builder()
+    after = code.append_basic_block("switched")
+    jump = code.switch(selector.ir, after)
+    for case in cases:
+        block = code.append_basic_block("case")
+        jump.add_case(case, block)
+        code.position_at_end(block)
+        yield case
+        code.branch(after)
+    code.position_at_end(after)
+
+
+class Routine(Generic[P]):
+    """Staged code that is compiled once and called, rather than repeated wherever it is used.
+
+    Values and pointers are passed at run time. All other arguments must be hashable, and each set of them gets a
+    function of its own. Arguments are positional, and nothing is returned.
+    """
+
+    def __init__(self, body: Callable[P, None]) -> None:
+        self._body: Callable[..., None] = body
+        self._written: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()
+
+    def __call__(self, *arguments: P.args, **_: P.kwargs) -> None:
+        passed = [each.ir for each in arguments if isinstance(each, Value | Pointer)]
+        key = tuple(
+            (isinstance(each, Pointer), each.dtype, getattr(each, "lanes", 1))
+            if isinstance(each, Value | Pointer)
+            else each
+            for each in arguments
+        )
+        functions = self._written.setdefault(builder().module, {})
+        if key not in functions:
+            with new_function(self._body.__name__, [each.type for each in passed]) as function:
+                parameters = iter(function.args)
+                self._body(*(_received(each, parameters) for each in arguments))
+            functions[key] = function.name
+        builder().call(builder().module.get_global(functions[key]), passed)
+
+
+def _received(argument: object, parameters: Iterator[Any]) -> object:
+    if isinstance(argument, Pointer):
+        return Pointer(next(parameters), argument.dtype)
+    return Value(next(parameters), argument.dtype) if isinstance(argument, Value) else argument
+
+
+routine = Routine

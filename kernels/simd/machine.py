@@ -1,0 +1,60 @@
+"""The CPU that numba compiles for: its vectors, registers and caches."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import llvmlite.binding
+import numba
+import numpy as np
+from numba.core.codegen import get_host_cpu_features
+from numpy.typing import DTypeLike
+
+LINE_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Machine:
+    arm: bool
+    features: frozenset[str]
+    """By their LLVM names."""
+    l1_bytes: int = 32 << 10
+    l2_bytes: int = 512 << 10
+    l3_bytes: int = 8 << 20
+
+    @property
+    def vector_bytes(self) -> int:
+        return 64 if "avx512bw" in self.features else 32 if "avx2" in self.features else 16
+
+    @property
+    def registers(self) -> int:
+        return 32 if self.arm or self.vector_bytes == 64 else 16
+
+    @property
+    def fused(self) -> bool:
+        """Whether a multiply and an add are one instruction."""
+        return self.arm or "fma" in self.features
+
+    def lanes(self, dtype: DTypeLike) -> int:
+        return self.vector_bytes // np.dtype(dtype).itemsize
+
+    def masks(self, dtype: DTypeLike) -> bool:
+        """Whether a masked load or store is one instruction. If not, it branches on every lane."""
+        return self.vector_bytes == 64 or (self.vector_bytes == 32 and np.dtype(dtype).itemsize >= 4)
+
+
+@cache
+def host() -> Machine:
+    """This machine, narrowed by NUMBA_CPU_FEATURES if that is set."""
+    features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+    caches = {
+        f"l{level}_bytes": int(size.read_text().strip().removesuffix("K")) << 10
+        for size in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+        if (level := int(size.with_name("level").read_text())) <= 3
+        and size.with_name("type").read_text().strip() != "Instruction"
+    }
+    return Machine(
+        arm=llvmlite.binding.get_process_triple().startswith(("aarch64", "arm64")),
+        features=frozenset(name[1:] for name in features.split(",") if name.startswith("+")),
+        **caches,
+    )

@@ -1,0 +1,106 @@
+"""Operations on values that have no Python operator."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+import numpy as np
+from llvmlite import ir
+from numpy.typing import DTypeLike
+
+from .scope import builder, declare
+from .value import Int, Operand, Value, constant, llvm_type, unify
+
+N = TypeVar("N", int, Value)
+
+
+def call(name: str, dtype: DTypeLike, lanes: int, *arguments: Value) -> Value:
+    """Call an LLVM intrinsic or a C function that returns `lanes` of `dtype`."""
+    passed = [argument.ir for argument in arguments]
+    function = declare(name, llvm_type(dtype, lanes), [argument.type for argument in passed])
+    return Value(builder().call(function, passed), dtype)
+
+
+def _lanewise(name: str, *operands: Operand) -> Value:
+    values = unify(*operands)
+    return call(f"llvm.{name}.{values[0].suffix}", values[0].dtype, values[0].lanes, *values)
+
+
+def zeros(dtype: DTypeLike, lanes: int = 1) -> Value:
+    return Value(ir.Constant(llvm_type(dtype, lanes), None), dtype)
+
+
+def broadcast(scalar: Value, lanes: int) -> Value:
+    return scalar.broadcast(lanes)
+
+
+def iota(lanes: int, dtype: DTypeLike = np.int32) -> Value:
+    return constant(range(lanes), dtype)
+
+
+def first(count: Int, lanes: int) -> Value:
+    """A mask of the first `count` lanes: none if that is negative, all if it is more than there are."""
+    dtype = np.int32 if lanes <= 16 else np.int8
+    return iota(lanes, dtype) < minimum(maximum(count, 0), lanes).astype(dtype)
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
+    """a·b + c, in one instruction where the CPU has it."""
+    return _lanewise("fmuladd", a, b, c)
+
+
+def sqrt(value: Value) -> Value:
+    return _lanewise("sqrt", value)
+
+
+def select(condition: Value, yes: Operand, no: Operand) -> Value:
+    a, b = unify(yes, no)
+    lanes = max(a.lanes, condition.lanes)
+    return Value(builder().select(condition.ir, a.broadcast(lanes).ir, b.broadcast(lanes).ir), a.dtype)
+
+
+def minimum(left: Operand, right: Operand) -> Value:
+    """`right` where either is NaN."""
+    a, b = unify(left, right)
+    return select(a < b, a, b)
+
+
+def maximum(left: Operand, right: Operand) -> Value:
+    """`right` where either is NaN."""
+    a, b = unify(left, right)
+    return select(a > b, a, b)
+
+
+def ceil_div(count: N, size: N | int) -> N:
+    return (count + (size - 1)) // size
+
+
+def round_up(count: N, size: N | int) -> N:
+    return ceil_div(count, size) * size
+
+
+def shuffle(a: Value, b: Value, picks: Sequence[int]) -> Value:
+    """The picked lanes of `a` followed by `b`."""
+    if len(picks) == 1:
+        return (a, b)[picks[0] // a.lanes][picks[0] % a.lanes]
+    return Value(builder().shuffle_vector(a.ir, b.ir, constant(picks, np.int32).ir), a.dtype)
+
+
+def concatenate(vectors: Sequence[Value]) -> Value:
+    """Join a power of two of vectors of one width."""
+    if len(vectors) == 1:
+        return vectors[0]
+    low, high = concatenate(vectors[: len(vectors) // 2]), concatenate(vectors[len(vectors) // 2 :])
+    return shuffle(low, high, range(2 * low.lanes))
+
+
+def reduce(vector: Value, operation: Literal["add", "min", "max"] = "add") -> Value:
+    """Fold a power of two of lanes into a scalar, half onto half."""
+    while vector.lanes > 1:
+        half = vector.lanes // 2
+        low, high = shuffle(vector, vector, range(half)), shuffle(vector, vector, range(half, 2 * half))
+        vector = low + high if operation == "add" else (minimum if operation == "min" else maximum)(low, high)
+    return vector
+
+
+def any_of(mask: Value) -> Value:
+    return call(f"llvm.vector.reduce.or.{mask.suffix}", np.bool_, 1, mask)
