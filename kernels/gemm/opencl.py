@@ -1,0 +1,60 @@
+"""gemm's OpenCL variants."""
+
+import numpy as np
+
+from ..cl import cpu_tile, gpu_tile
+from ..cl.cpu_tile import Size
+from ..cl.macros import SIZES, ceil_div, vector
+from ..declare import Problem
+from ..device import Device
+from ..launch import Launch, Scratch
+
+_PACKED_ROWS = 16  # of b, for each work-item
+_SMALL_BYTES = 256 << 10  # a b that stays in the cache as it is
+
+
+def declare(gemm: Problem) -> None:
+    cpu = gemm.opencl(
+        "opencl_cpu",
+        file="cpu.cl",
+        launches=_cpu_launches,
+        params=cpu_tile.PARAMS,
+        options=lambda device, dtype, m, n, MR, NV: cpu_tile.choose(device, dtype, m, n, MR, NV).options(),
+        padded=True,
+        prefer=lambda device, dtype, m, n: cpu_tile.workgroup(
+            device, cpu_tile.choose(device, dtype, m, n).grid(m, n), (16, 4)
+        ),
+    )
+    gpu = gemm.opencl(
+        "opencl_gpu",
+        file="gpu.cl",
+        kernel="gemm",
+        grid=lambda m, n, MR, NR: (ceil_div(n, NR), ceil_div(m, MR)),
+        params=gpu_tile.PARAMS,
+        where=lambda device, dtype, workgroup, MR, NR, KT: gpu_tile.Tile(workgroup, MR, NR, KT, dtype).fits(device),
+        options=lambda dtype, n, k, workgroup, MR, NR, KT: gpu_tile.Tile(workgroup, MR, NR, KT, dtype).options(n, k),
+        padded=True,
+        prefer=gpu_tile.WORKGROUP,
+    )
+    gemm.by_device("opencl", cpu=cpu, gpu=gpu)
+    gemm.opencl(
+        "opencl_naive",
+        file="naive.cl",
+        kernel="gemm",
+        grid=lambda m, n: (n, m),
+        options=lambda dtype: vector(dtype, 4),
+        padded=True,
+        prefer=(16, 8),
+    )
+
+
+def _cpu_launches(device: Device, dtype: str, m: int, n: int, k: int, MR: Size, NV: Size) -> list[Launch]:
+    tile = cpu_tile.choose(device, dtype, m, n, MR, NV)
+    grid = tile.grid(m, n)
+    if n >= tile.columns and (grid[0] <= 2 or n * k * SIZES[dtype] <= _SMALL_BYTES):
+        return [Launch("gemm", grid, ["m", "n", "k", np.int32(False), "a", "b", "c"])]
+    panels = Scratch((grid[1], k, tile.columns), dtype)
+    return [
+        Launch("pack", (ceil_div(k, _PACKED_ROWS), 1), ["n", "k", np.int32(_PACKED_ROWS), "b", panels], (1, 1)),
+        Launch("gemm", grid, ["m", "n", "k", np.int32(True), "a", panels, "c"]),
+    ]
