@@ -15,12 +15,23 @@ INLINE void point_at_rows(const __global T *rows[ROWS], const __global T *matrix
     EACH_ROW(i) rows[i] = matrix + min(first + i, count - 1) * stride;
 }
 
+#ifndef MULTIPLY_ADD
+#define MULTIPLY_ADD(sum, scalar, vector) ((sum) + (scalar) * (vector))
+#endif
+
+// sum += the outer product of a column of a and a row of b.
+INLINE void add_outer(tile sum, const T left[ROWS], const __global T *b) {
+    vec right[VECTORS];
+    EACH_VECTOR(j) right[j] = load(b + j * VW);
+    EACH_ROW(i) EACH_VECTOR(j) sum[i][j] = MULTIPLY_ADD(sum[i][j], left[i], right[j]);
+}
+
 // sum += a b, where a is ROWS x depth and b is depth x COLUMNS.
 INLINE void accumulate(tile sum, const __global T *a[ROWS], const __global T *b, size_t b_stride, size_t depth) {
     for (size_t p = 0; p < depth; p++, b += b_stride) {
-        vec right[VECTORS];
-        EACH_VECTOR(j) right[j] = load(b + j * VW);
-        EACH_ROW(i) EACH_VECTOR(j) sum[i][j] += a[i][p] * right[j];
+        T left[ROWS];
+        EACH_ROW(i) left[i] = a[i][p];
+        add_outer(sum, left, b);
     }
 }
 
@@ -33,7 +44,7 @@ INLINE void store_tile(__global T *c, size_t stride, tile sum, int rows, int fir
     }
     tile edge;  // indexing `sum` with a variable would move it out of registers
     EACH_ROW(i) EACH_VECTOR(j) edge[i][j] = sum[i][j];
-    _Pragma("unroll 1") for (int i = 0; i < min(rows, ROWS); i++)
-        _Pragma("unroll 1") for (int j = 0; j < VECTORS; j++)
+    ROLLED for (int i = 0; i < min(rows, ROWS); i++)
+        ROLLED for (int j = 0; j < VECTORS; j++)
             store_lanes(c + i * stride + j * VW, edge[i][j], first - j * VW, end + i * slope - j * VW);
 }

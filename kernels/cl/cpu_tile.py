@@ -2,6 +2,7 @@
 
 import math
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ from .macros import ceil_div, define, native_width, vector
 
 Size = int | Literal["auto"]
 
-PARAMS: Params = {"MR": ["auto", 2, 4, 6, 8, 12], "NV": ["auto", 1, 2, 3, 4]}
+PARAMS: Params = {"MR": ["auto", 2, 4, 6, 7, 8, 12], "NV": ["auto", 1, 2, 3, 4]}
 """Rows of a work-item's tile, and vectors in each row."""
 
 
@@ -38,17 +39,21 @@ def registers(device: Device) -> int:
 
 
 def choose(device: Device, dtype: str, rows: int, columns: int, MR: Size = "auto", NV: Size = "auto") -> Tile:
-    """The tile for a result of rows x columns. What is left to "auto" minimises the cycles of the inner loop."""
+    """The tile for a result of rows x columns."""
+    return cheapest(device, dtype, lambda tile: tile.grid(rows, columns), MR, NV)
+
+
+def cheapest(device: Device, dtype: str, grid: Callable[[Tile], tuple[int, ...]], MR: Size, NV: Size) -> Tile:
+    """What is left to "auto" minimises the cycles of the inner loop, over the whole grid."""
     width = native_width(device, dtype)
 
     def cost(tile: Tile) -> tuple[int, float]:
         products, loads = tile.rows * tile.vectors, tile.rows + tile.vectors
         spilled = max(0, products + tile.vectors + 1 - registers(device))
-        down, across = tile.grid(rows, columns)
         # Two pipes with a latency of four need eight independent sums; a load is not quite free.
-        return spilled, down * across * (max(products, loads, 8) + loads / 2)
+        return spilled, math.prod(grid(tile)) * (max(products, loads, 8) + loads / 2)
 
-    heights = (1, 2, 4, 6, 8, 12) if MR == "auto" else (MR,)
+    heights = (1, 2, 3, 4, 5, 6, 7, 8) if MR == "auto" else (MR,)
     widths = (1, 2, 3, 4) if NV == "auto" else (NV,)
     return min((Tile(height, vectors, width, dtype) for height in heights for vectors in widths), key=cost)
 

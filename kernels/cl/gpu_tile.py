@@ -1,7 +1,5 @@
 """The host's side of gpu_tile.h. A workgroup's tile is its shape times each work-item's MR x NR block."""
 
-from dataclasses import dataclass
-
 from ..device import Device
 from ..variants import Params
 from .macros import SIZES, define, vector
@@ -12,40 +10,30 @@ PARAMS: Params = {"MR": [8, 4, 16], "NR": [4, 8], "KT": [16, 8, 32]}
 WORKGROUP = (16, 8)
 """With the default block, a tile of 64 x 64."""
 
-_REGISTER_FILE_BYTES = 256 << 10  # the most that any GPU gives one workgroup
+_REGISTER_FILE_BYTES = 256 << 10  # a workgroup's share on the largest GPUs
 
 
-@dataclass(frozen=True)
-class Tile:
-    """The workgroup's last axis runs across the tile if it has three, and else its first."""
+def fits(device: Device, dtype: str, workgroup: tuple[int, ...], MR: int, NR: int, KT: int) -> bool:
+    """Whether the slabs fit local memory, and the tile a register file."""
+    down, across = _lanes(workgroup)
+    rows, columns, size = down * MR, across * NR, SIZES[dtype]
+    return KT * (rows + columns + 8) * size <= device.local_bytes and rows * columns * size <= _REGISTER_FILE_BYTES
 
-    workgroup: tuple[int, ...]
-    MR: int
-    NR: int
-    KT: int
-    dtype: str
 
-    @property
-    def lanes(self) -> tuple[int, int]:
-        x, y, *z = self.workgroup
-        return (x * y, z[0]) if z else (y, x)
+def fits_words(device: Device, workgroup: tuple[int, ...], MR: int, NR: int, KT: int) -> bool:
+    """`fits`, for a problem whose tiles always hold four-byte elements."""
+    return fits(device, "float32", workgroup, MR, NR, KT)
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        down, across = self.lanes
-        return down * self.MR, across * self.NR
 
-    def fits(self, device: Device) -> bool:
-        rows, columns = self.shape
-        size = SIZES[self.dtype]
-        slabs = self.KT * (rows + columns + 8) * size
-        return slabs <= device.local_bytes and rows * columns * size <= _REGISTER_FILE_BYTES
+def options(dtype: str, workgroup: tuple[int, ...], MR: int, NR: int, row_lengths: tuple[int, ...]) -> list[str]:
+    (down, across), (x, y, z) = _lanes(workgroup), (*workgroup, 1)[:3]
+    return [
+        *vector(dtype, 4, aligned=all(length % 4 == 0 for length in row_lengths)),
+        *define(LANES_M=down, LANES_N=across, TILE_M=down * MR, TILE_N=across * NR, GROUP_X=x, GROUP_Y=y, GROUP_Z=z),
+    ]
 
-    def options(self, *row_lengths: int) -> list[str]:
-        (down, across), (rows, columns), (x, y, z) = self.lanes, self.shape, (*self.workgroup, 1)[:3]
-        aligned = all(length % 4 == 0 for length in row_lengths)
-        return [
-            *vector(self.dtype, 4),
-            *define(LANES_M=down, LANES_N=across, TILE_M=rows, TILE_N=columns, ALIGNED=aligned),
-            *define(GROUP_X=x, GROUP_Y=y, GROUP_Z=z),
-        ]
+
+def _lanes(workgroup: tuple[int, ...]) -> tuple[int, int]:
+    """Work-items down the tile and across it. Across is axis 0 of a matrix's grid, and axis 2 of an image's."""
+    x, y, *z = workgroup
+    return (x * y, z[0]) if z else (y, x)

@@ -10,8 +10,8 @@ def define(**macros: object) -> list[str]:
     return [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in macros.items()]
 
 
-def vector(dtype: str, width: int) -> list[str]:
-    return define(T=C_TYPES[dtype], VW=width)
+def vector(dtype: str, width: int, aligned: bool = False) -> list[str]:
+    return define(T=C_TYPES[dtype], VW=width, ALIGNED=aligned)
 
 
 def native_width(device: Device, dtype: str) -> int:

@@ -1,5 +1,5 @@
 // c = a b. Axis 0 runs along a row of c.
-#include "../cl/gpu_vector.h"
+#include "../cl/vector.h"
 
 typedef struct {
     int m, n, k, top, left;
@@ -7,13 +7,13 @@ typedef struct {
     __global T *c;
 } operands;
 
-INLINE vec load_a(const operands *o, int row, int p) { return read_matrix(o->a, o->m, o->k, o->top + row, p); }
+INLINE vec load_a(const operands *o, int row, int p) { return load_matrix(o->a, o->m, o->k, o->top + row, p); }
 
-INLINE vec load_b(const operands *o, int column, int p) { return read_matrix(o->b, o->k, o->n, p, o->left + column); }
+INLINE vec load_b(const operands *o, int column, int p) { return load_matrix(o->b, o->k, o->n, p, o->left + column); }
 
 INLINE void store_c(const operands *o, int row, int column, vec sum) {
     row += o->top, column += o->left;
-    if (row < o->m) write_first(o->c + (size_t)row * o->n + column, sum, o->n - column);
+    if (row < o->m) store_lanes(o->c + (size_t)row * o->n + column, sum, 0, o->n - column);
 }
 
 #include "../cl/gpu_tile.h"

@@ -31,8 +31,8 @@ def declare(gemm: Problem) -> None:
         kernel="gemm",
         grid=lambda m, n, MR, NR: (ceil_div(n, NR), ceil_div(m, MR)),
         params=gpu_tile.PARAMS,
-        where=lambda device, dtype, workgroup, MR, NR, KT: gpu_tile.Tile(workgroup, MR, NR, KT, dtype).fits(device),
-        options=lambda dtype, n, k, workgroup, MR, NR, KT: gpu_tile.Tile(workgroup, MR, NR, KT, dtype).options(n, k),
+        where=gpu_tile.fits,
+        options=lambda dtype, n, k, workgroup, MR, NR: gpu_tile.options(dtype, workgroup, MR, NR, row_lengths=(n, k)),
         padded=True,
         prefer=gpu_tile.WORKGROUP,
     )

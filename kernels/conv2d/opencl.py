@@ -1,0 +1,78 @@
+"""conv2d's OpenCL variants. Both grids are (width, height, channel slices)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..cl import cpu_tile, gpu_tile
+from ..cl.cpu_tile import Size, Tile
+from ..cl.macros import ceil_div
+from ..cl.window import geometry, workload
+from ..declare import Problem
+from ..device import Device
+from ..launch import Launch, Packed, Scratch, Workload
+
+_SHAPE = ["height", "width", "cin", "cout", "kernel", "stride"]
+
+
+def declare(conv2d: Problem) -> None:
+    cpu = conv2d.opencl(
+        "opencl_cpu",
+        file="cpu.cl",
+        launches=_cpu_launches,
+        params=cpu_tile.PARAMS,
+        options=lambda device, width, cout, stride, MR, NV: _tile(device, width, cout, stride, MR, NV).options(),
+        padded=True,
+        prefer=_cpu_workgroup,
+        workload=_workload,
+    )
+    gpu = conv2d.opencl(
+        "opencl_gpu",
+        file="gpu.cl",
+        launches=_gpu_launches,
+        params=gpu_tile.PARAMS,
+        where=gpu_tile.fits_words,
+        options=lambda cin, cout, workgroup, MR, NR: gpu_tile.options(
+            "float32", workgroup, MR, NR, row_lengths=(cin, cout)
+        ),
+        padded=True,
+        prefer=(1, 8, 16),  # 8 x 8 pixels and 64 channels
+        workload=_workload,
+    )
+    conv2d.by_device("opencl", cpu=cpu, gpu=gpu)
+
+
+def _workload(height: int, width: int, cout: int, kernel: int, stride: int) -> Workload:
+    return workload("conv", height, width, cout, kernel, stride)
+
+
+def _tile(device: Device, width: int, cout: int, stride: int, MR: Size = "auto", NV: Size = "auto") -> Tile:
+    return cpu_tile.choose(device, "float32", ceil_div(width, stride), cout, MR, NV)
+
+
+def _grid(height: int, width: int, cout: int, stride: int, pixels: int, channels: int) -> tuple[int, int, int]:
+    return ceil_div(width, stride * pixels), ceil_div(height, stride), ceil_div(cout, channels)
+
+
+def _cpu_workgroup(device: Device, height: int, width: int, cout: int, stride: int) -> tuple[int, ...]:
+    tile = _tile(device, width, cout, stride)
+    return cpu_tile.workgroup(device, _grid(height, width, cout, stride, tile.rows, tile.columns), (8, 2, 4))
+
+
+def _cpu_launches(
+    device: Device, height: int, width: int, cin: int, cout: int, kernel: int, stride: int, MR: Size, NV: Size
+) -> list[Launch]:
+    tile = _tile(device, width, cout, stride, MR, NV)
+
+    def panels(weights: NDArray[Any]) -> NDArray[Any]:
+        padded = np.pad(weights.reshape(-1, cout), ((0, 0), (0, -cout % tile.columns)))
+        return np.ascontiguousarray(padded.reshape(len(padded), -1, tile.columns).swapaxes(0, 1))
+
+    arguments = [*_SHAPE, *geometry(height, width, kernel, stride), "x", Packed(panels), Scratch(cin, np.float32), "y"]
+    return [Launch("conv2d", _grid(height, width, cout, stride, tile.rows, tile.columns), arguments)]
+
+
+def _gpu_launches(height: int, width: int, cout: int, kernel: int, stride: int, MR: int, NR: int) -> list[Launch]:
+    arguments = [*_SHAPE, *geometry(height, width, kernel, stride), "x", "weights", "y"]
+    return [Launch("conv2d", _grid(height, width, cout, stride, MR, NR), arguments)]

@@ -1,0 +1,113 @@
+// result = (rhs + rhs_offset) (lhs + lhs_offset)', in row-major terms. A tile's element is four bytes along k.
+//
+// With s = lhs - 128, which is signed, and z = lhs_offset + 128, a result is
+//   sum(rhs s) + z sum(rhs) + rhs_offset (sum(s) + z k).
+#include "dot.h"
+#define MULTIPLY_ADD(sum, scalar, vector) dot4(sum, (vec)(scalar), vector)
+#include "../cl/cpu_tile.h"
+#include "../cl/transpose.h"
+
+#define STEP (4 * VW)
+#define ONES ((vec)0x01010101)
+#define SIGNS ((vec)0x80808080)
+
+typedef struct __attribute__((packed)) {
+    uint value;
+} any_word;
+
+typedef struct __attribute__((packed)) {
+    vec value;
+} any_vec;
+
+INLINE vec load_bytes(const __global uchar *from) { return ((const __global any_vec *)from)->value; }
+
+// A vector of a matrix's bytes from `at`, with `fill` from the count-th on. Only the matrix's own end is slow.
+INLINE vec load_last_bytes(const __global uchar *at, const __global uchar *end, int count, vec fill) {
+    lanes bytes = {fill}, kept;
+    if (end - at >= STEP) bytes.whole = load_bytes(at);
+    else ROLLED for (int i = 0; i < count; i++) ((uchar *)bytes.lane)[i] = at[i];
+    UNROLL for (int i = 0; i < VW; i++) kept.lane[i] = 4 * i;
+    const ints left = clamp(count - AS_INTS(kept.whole), 0, 4);
+    const vec mask = ~((vec)~0u << AS_VEC(4 * left) << AS_VEC(4 * left));
+    return (bytes.whole & mask) | (fill & ~mask);
+}
+
+INLINE uint total(vec parts) {
+    const lanes each = {parts};
+    uint sum = 0;
+    UNROLL for (int i = 0; i < VW; i++) sum += each.lane[i];
+    return sum;
+}
+
+INLINE uint row_sum(const __global uchar *row, const __global uchar *end, int k) {
+    vec sum = 0;
+    int p = 0;
+    for (; p + STEP <= k; p += STEP) sum = dot4(sum, load_bytes(row + p), ONES);
+    return total(p < k ? dot4(sum, load_last_bytes(row + p, end, k - p, 0), ONES) : sum);
+}
+
+INLINE size_t panel_rows(int k) { return 1 + round_up((k + 3) / 4); }
+
+// Copies s' into panels. A panel's first row is each column's share of the result. A work-item takes VW rows of lhs.
+__kernel void pack(int m, int k, const __global uchar *restrict lhs, __global uint *restrict panels, int lhs_offset,
+                   int rhs_offset) {
+    const int first = get_global_id(0) * VW;
+    __global uint *to = panels + first / COLUMNS * COLUMNS * panel_rows(k) + first % COLUMNS;
+    const __global uchar *from = lhs + (size_t)first * k;
+    vec sum = 0;
+    for (int p = 0; p < k; p += STEP) {
+        vec block[VW];
+        if (first + VW <= m && p + STEP <= k) {
+            UNROLL for (int i = 0; i < VW; i++) block[i] = load_bytes(from + (size_t)i * k + p);
+        } else {
+            vec edge[VW];
+            ROLLED for (int i = 0; i < VW; i++)
+                edge[i] = first + i < m ? load_last_bytes(from + (size_t)i * k + p, lhs + (size_t)m * k, k - p, SIGNS) : 0;
+            UNROLL for (int i = 0; i < VW; i++) block[i] = edge[i];
+        }
+        transpose(block);
+        UNROLL for (int i = 0; i < VW; i++) store(to + (size_t)(1 + p / 4 + i) * COLUMNS, block[i] ^ SIGNS);
+        vec part = 0;
+        UNROLL for (int i = 0; i < VW; i++) part = dot4(part, ONES, block[i] ^ SIGNS);
+        sum += part;
+    }
+    store(to, (uint)rhs_offset * (sum + (lhs_offset + 128u) * k));
+}
+
+// Axis 0 runs down a column of tiles.
+__kernel void qgemm(int m, int n, int k, const __global uint *restrict panels, const __global uchar *restrict rhs,
+                    __global output *restrict result, int lhs_offset, int multiplier, int shift, int result_offset) {
+    const int top = get_global_id(0) * ROWS, left = get_global_id(1) * COLUMNS;
+    if (top >= n || left >= m) return;
+    const __global uint *panel = panels + left * panel_rows(k);
+    const __global uchar *rows[ROWS];
+    EACH_ROW(i) rows[i] = rhs + (size_t)min(top + i, n - 1) * k;
+
+    uint words[ROWS] = {0};
+    if (lhs_offset != -128) {
+        uint sums[ROWS];
+        ROLLED for (int i = 0; i < ROWS; i++)
+            sums[i] = row_sum(rhs + (size_t)min(top + i, n - 1) * k, rhs + (size_t)n * k, k);
+        EACH_ROW(i) words[i] = sums[i] * (lhs_offset + 128u);
+    }
+    tile sum;
+    EACH_ROW(i) EACH_VECTOR(j) sum[i][j] = load(panel + j * VW) + words[i];
+    panel += COLUMNS;
+
+    const size_t whole = k & ~3;
+    for (size_t p = 0; p < whole; p += 4, panel += COLUMNS) {
+        EACH_ROW(i) words[i] = ((const __global any_word *)(rows[i] + p))->value;
+        add_outer(sum, words, panel);
+    }
+    if (whole < k) {  // the panel has zeros past k, so the bytes there may be any
+        EACH_ROW(i) words[i] = rows[i][whole] | rows[i][min(whole + 1, k - 1UL)] << 8 | rows[i][k - 1] << 16;
+        add_outer(sum, words, panel);
+    }
+
+    tile done;
+    EACH_ROW(i) EACH_VECTOR(j) done[i][j] = sum[i][j];
+    const scaling by = {multiplier, shift, result_offset};
+    result += (size_t)top * m + left;
+    ROLLED for (int i = 0; i < min(n - top, ROWS); i++)
+        EACH_VECTOR(j) store_results(result + (size_t)i * m + j * VW, done[i][j], by, m - left - j * VW);
+}
