@@ -1,0 +1,47 @@
+"""A 2-D convolution of one float32 image (height, width, cin), with TensorFlow's "same" padding."""
+
+import numpy as np
+
+from ..blas.operands import Array, signed
+from ..case import Case, Out
+from ..declare import problem
+from ..window.taps import outputs, pixels_read, taps
+from . import opencl
+
+
+def _memory(height: int, width: int, cin: int, cout: int, kernel: int, stride: int) -> int:
+    pixels = outputs(height, stride) * outputs(width, stride)
+    return 32 * ((height + kernel) * (width + kernel) * cin + pixels * cout) + 24 * kernel**2 * cin * (cout + 64)
+
+
+def _convolve(
+    height: int, width: int, cin: int, cout: int, kernel: int, stride: int, x: Array, weights: Array, y: Array
+) -> None:
+    y[:] = 0
+    for place, pixels in taps(x, kernel, stride):
+        y += (pixels.reshape(-1, cin) @ weights[place]).reshape(y.shape)
+
+
+@problem(height=56, width=56, cin=64, cout=64, kernel=3, stride=1, sizes=("height", "width"), memory=_memory)
+def conv2d(rng: np.random.Generator, height: int, width: int, cin: int, cout: int, kernel: int, stride: int) -> Case:
+    x, weights = signed(rng, (height, width, cin), "float32"), signed(rng, (kernel, kernel, cin, cout), "float32")
+    y = np.empty((outputs(height, stride), outputs(width, stride), cout))
+    _convolve(height, width, cin, cout, kernel, stride, x.astype(np.float64), weights.astype(np.float64), y)
+    shape = {"height": height, "width": width, "cin": cin, "cout": cout, "kernel": kernel, "stride": stride}
+    return Case(
+        args={
+            **{key: np.int32(size) for key, size in shape.items()},
+            "x": x,
+            "weights": weights,
+            "y": Out(y.shape, np.float32),
+        },
+        expect={"y": y},
+        flops=2 * y.size * kernel**2 * cin,
+        bytes=4 * (pixels_read(height, width, kernel, stride) * cin + weights.size + y.size),
+    )
+
+
+conv2d.reference(_convolve)
+
+
+opencl.declare(conv2d)

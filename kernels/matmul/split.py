@@ -1,0 +1,73 @@
+"""Shares a product's result between threads, as a grid of rectangles that need no barrier between them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from .. import simd
+from ..simd import Value
+from .sweep import Span
+from .tile import Tiling
+
+STEPS_PER_THREAD = 6000
+"""Vector multiply-adds, about a microsecond's worth, that repay waking a thread."""
+PACKING_ROWS = 8
+"""Packing a vector of the right operand costs about as much as multiplying it by this many rows."""
+
+
+@contextmanager
+def rectangles(
+    tiling: Tiling, m: Value, n: Value, depth: Value, threads: Value, *, lower: bool = False
+) -> Iterator[tuple[Value, Span, Span]]:
+    """Run the block on each thread that is worth waking, with its number and its rows and columns."""
+    vectors = simd.ceil_div(n, tiling.lanes)
+    steps = (m + PACKING_ROWS) * vectors * depth
+    worthwhile = simd.minimum(threads, steps // (STEPS_PER_THREAD * (2 if lower else 1)))
+    down, across = simd.Variable(1), simd.Variable(1)
+    with simd.when(worthwhile > 1):
+        least = simd.Variable(np.iinfo(np.int64).max)
+        with simd.loop(1, simd.minimum(worthwhile, vectors) + 1) as groups:
+            # Every thread packs its own columns and reads its own rows, which costs about half a vector.
+            cost = (simd.ceil_div(m, worthwhile // groups) + PACKING_ROWS) * (2 * simd.ceil_div(vectors, groups) + 1)
+            with simd.when(cost < least):
+                least.set(cost)
+                across.set(groups)
+        down.set(worthwhile // across)
+    with simd.parallel(down * across) as thread:
+        bounds = [simd.Variable(each) for each in (0, m, 0, n)]
+        with simd.when(down * across > 1):
+            share = _triangle if lower else _rectangle
+            shared = share(tiling, m, n, thread % down, down, thread // down, across)
+            for bound, value in zip(bounds, shared, strict=True):
+                bound.set(value)
+        top, bottom, left, right = (bound.get() for bound in bounds)
+        with simd.when(top < bottom):
+            yield thread, Span(top, bottom), Span(left, right)
+
+
+def _rectangle(
+    tiling: Tiling, m: Value, n: Value, row: Value, down: Value, column: Value, across: Value
+) -> tuple[Value, ...]:
+    return *simd.share(m, row, down), *simd.share(n, column, across, tiling.lanes)
+
+
+def _triangle(
+    tiling: Tiling, m: Value, n: Value, row: Value, down: Value, column: Value, across: Value
+) -> tuple[Value, ...]:
+    """Bands of rows with equal areas of the triangle, each cut into equal areas again."""
+
+    def real(value: Value) -> Value:
+        return value.astype(np.float64)
+
+    top, bottom = ((real(n) * simd.sqrt(real(band) / real(down)) + 0.5).astype(np.int64) for band in (row, row + 1))
+    height, area = real(bottom - top), real(bottom * bottom - top * top) / 2
+
+    def cut(part: Value) -> Value:
+        wanted = area * real(part) / real(across)
+        beside = wanted <= height * real(top)  # the band is a rectangle up to column `top`, and a triangle after it
+        exact = simd.select(beside, wanted / simd.maximum(height, 1), real(bottom) - simd.sqrt(abs(area - wanted) * 2))
+        rounded = (exact / tiling.lanes + 0.5).astype(np.int64) * tiling.lanes
+        return simd.select(part == across, bottom, simd.minimum(rounded, bottom))
+
+    return top, bottom, cut(column), cut(column + 1)
