@@ -32,6 +32,19 @@ INLINE vec load_last_bytes(const __global uchar *at, const __global uchar *end, 
     return (bytes.whole & mask) | (fill & ~mask);
 }
 
+// STEP bytes from each of VW rows, with `fill` past k.
+INLINE void load_block(vec block[VW], const __global uchar *matrix, int rows, int k, int first, int p, vec fill) {
+    const __global uchar *from = matrix + (size_t)first * k + p, *end = matrix + (size_t)rows * k;
+    if (first + VW <= rows && p + STEP <= k) {
+        UNROLL for (int i = 0; i < VW; i++) block[i] = load_bytes(from + (size_t)i * k);
+        return;
+    }
+    vec edge[VW];
+    ROLLED for (int i = 0; i < VW; i++)
+        edge[i] = first + i < rows ? load_last_bytes(from + (size_t)i * k, end, k - p, fill) : 0;
+    UNROLL for (int i = 0; i < VW; i++) block[i] = edge[i];
+}
+
 INLINE uint total(vec parts) {
     const lanes each = {parts};
     uint sum = 0;
@@ -53,18 +66,10 @@ __kernel void pack(int m, int k, const __global uchar *restrict lhs, __global ui
                    int rhs_offset) {
     const int first = get_global_id(0) * VW;
     __global uint *to = panels + first / COLUMNS * COLUMNS * panel_rows(k) + first % COLUMNS;
-    const __global uchar *from = lhs + (size_t)first * k;
     vec sum = 0;
     for (int p = 0; p < k; p += STEP) {
         vec block[VW];
-        if (first + VW <= m && p + STEP <= k) {
-            UNROLL for (int i = 0; i < VW; i++) block[i] = load_bytes(from + (size_t)i * k + p);
-        } else {
-            vec edge[VW];
-            ROLLED for (int i = 0; i < VW; i++)
-                edge[i] = first + i < m ? load_last_bytes(from + (size_t)i * k + p, lhs + (size_t)m * k, k - p, SIGNS) : 0;
-            UNROLL for (int i = 0; i < VW; i++) block[i] = edge[i];
-        }
+        load_block(block, lhs, m, k, first, p, SIGNS);
         transpose(block);
         UNROLL for (int i = 0; i < VW; i++) store(to + (size_t)(1 + p / 4 + i) * COLUMNS, block[i] ^ SIGNS);
         vec part = 0;
@@ -110,4 +115,33 @@ __kernel void qgemm(int m, int n, int k, const __global uint *restrict panels, c
     result += (size_t)top * m + left;
     ROLLED for (int i = 0; i < min(n - top, ROWS); i++)
         EACH_VECTOR(j) store_results(result + (size_t)i * m + j * VW, done[i][j], by, m - left - j * VW);
+}
+
+// Lane i is the dot product of row `first + i` of lhs with a row of rhs less 128, or with ones if there is no row.
+INLINE vec dot_rows(const __global uchar *lhs, int m, int k, int first, const __global uchar *row,
+                    const __global uchar *end) {
+    vec sum[VW] = {0};
+    for (int p = 0; p < k; p += STEP) {
+        vec block[VW], other = ONES;
+        if (row) other = (p + STEP <= k ? load_bytes(row + p) : load_last_bytes(row + p, end, k - p, 0)) ^ SIGNS;
+        load_block(block, lhs, m, k, first, p, 0);
+        UNROLL for (int i = 0; i < VW; i++) sum[i] = dot4(sum[i], block[i], other);
+    }
+    transpose(sum);
+    UNROLL for (int i = 1; i < VW; i++) sum[0] += sum[i];
+    return sum[0];
+}
+
+// For so few rows of rhs that packing would not pay. A work-item takes one of them and VW rows of lhs, and rhs is the
+// signed operand.
+__kernel void thin(int m, int n, int k, const __global uchar *restrict lhs, const __global uchar *restrict rhs,
+                   __global output *restrict result, int lhs_offset, int rhs_offset, int multiplier, int shift,
+                   int result_offset) {
+    const int top = get_global_id(0), left = get_global_id(1) * VW;
+    if (top >= n || left >= m) return;
+    const __global uchar *row = rhs + (size_t)top * k, *end = rhs + (size_t)n * k;
+    vec sum = dot_rows(lhs, m, k, left, row, end) + lhs_offset * (row_sum(row, end, k) + (uint)rhs_offset * k);
+    if (rhs_offset != -128) sum += (rhs_offset + 128u) * dot_rows(lhs, m, k, left, 0, end);
+    const scaling by = {multiplier, shift, result_offset};
+    store_results(result + (size_t)top * m + left, sum, by, m - left);
 }

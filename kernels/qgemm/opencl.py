@@ -8,6 +8,7 @@ from ..device import Device
 from ..launch import Launch, Scratch
 
 _WORD = "uint32"
+_THIN = 3  # rows of rhs, up to which packing lhs costs more than it saves
 
 
 def declare(qgemm: Problem) -> None:
@@ -44,9 +45,12 @@ def _output(out: str) -> list[str]:
 
 def _cpu_launches(device: Device, m: int, n: int, k: int, MR: Size, NV: Size) -> list[Launch]:
     tile = cpu_tile.choose(device, _WORD, n, m, MR, NV)
+    scaling = ["multiplier", "shift", "result_offset"]
+    if n <= _THIN:
+        arguments = ["m", "n", "k", "lhs", "rhs", "result", "lhs_offset", "rhs_offset", *scaling]
+        return [Launch("thin", (n, ceil_div(m, tile.width)), arguments)]
     grid = tile.grid(n, m)
     panels = Scratch((grid[1], 1 + ceil_div(k, 4 * tile.width) * tile.width, tile.columns), _WORD)
-    scaling = ["multiplier", "shift", "result_offset"]
     return [
         Launch("pack", (ceil_div(m, tile.width), 1), ["m", "k", "lhs", panels, "lhs_offset", "rhs_offset"], (1, 1)),
         Launch("qgemm", grid, ["m", "n", "k", panels, "rhs", "result", "lhs_offset", *scaling]),
