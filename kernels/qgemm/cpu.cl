@@ -21,15 +21,25 @@ typedef struct __attribute__((packed)) {
 
 INLINE vec load_bytes(const __global uchar *from) { return ((const __global any_vec *)from)->value; }
 
-// A vector of a matrix's bytes from `at`, with `fill` from the count-th on. Only the matrix's own end is slow.
+// `bytes`, with `fill` from the count-th on.
+INLINE vec keep_first(vec bytes, int count, vec fill) {
+    lanes start;
+    UNROLL for (int i = 0; i < VW; i++) start.lane[i] = 4 * i;
+    const vec half_shift = AS_VEC(4 * clamp(min(count, STEP) - AS_INTS(start.whole), 0, 4));
+    const vec dropped = (vec)~0u << half_shift << half_shift;  // a shift by 32 would be no shift
+    return (bytes & ~dropped) | (fill & dropped);
+}
+
+// `count` bytes and then `fill`, reading nothing from the matrix's `end` on.
 INLINE vec load_last_bytes(const __global uchar *at, const __global uchar *end, int count, vec fill) {
-    lanes bytes = {fill}, kept;
-    if (end - at >= STEP) bytes.whole = load_bytes(at);
-    else ROLLED for (int i = 0; i < count; i++) ((uchar *)bytes.lane)[i] = at[i];
-    UNROLL for (int i = 0; i < VW; i++) kept.lane[i] = 4 * i;
-    const ints left = clamp(count - AS_INTS(kept.whole), 0, 4);
-    const vec mask = ~((vec)~0u << AS_VEC(4 * left) << AS_VEC(4 * left));
-    return (bytes.whole & mask) | (fill & ~mask);
+    if (end - at >= STEP) return keep_first(load_bytes(at), count, fill);
+    lanes bytes = {fill};
+    ROLLED for (int i = 0; i < count; i++) ((uchar *)bytes.lane)[i] = at[i];
+    return bytes.whole;
+}
+
+INLINE vec load_row(const __global uchar *row, const __global uchar *end, int k, int p) {
+    return p + STEP <= k ? load_bytes(row + p) : load_last_bytes(row + p, end, k - p, 0);
 }
 
 // STEP bytes from each of VW rows, with `fill` past k.
@@ -39,32 +49,44 @@ INLINE void load_block(vec block[VW], const __global uchar *matrix, int rows, in
         UNROLL for (int i = 0; i < VW; i++) block[i] = load_bytes(from + (size_t)i * k);
         return;
     }
+    if (end - from >= (long)(VW - 1) * k + STEP) {
+        UNROLL for (int i = 0; i < VW; i++) block[i] = keep_first(load_bytes(from + (size_t)i * k), k - p, fill);
+        return;
+    }
     vec edge[VW];
     ROLLED for (int i = 0; i < VW; i++)
         edge[i] = first + i < rows ? load_last_bytes(from + (size_t)i * k, end, k - p, fill) : 0;
     UNROLL for (int i = 0; i < VW; i++) block[i] = edge[i];
 }
 
-INLINE uint total(vec parts) {
-    const lanes each = {parts};
+INLINE uint row_sum(const __global uchar *row, const __global uchar *end, int k) {
+    lanes parts = {(vec)0};
+    for (int p = 0; p < k; p += STEP) parts.whole = dot4(parts.whole, load_row(row, end, k, p), ONES);
     uint sum = 0;
-    UNROLL for (int i = 0; i < VW; i++) sum += each.lane[i];
+    UNROLL for (int i = 0; i < VW; i++) sum += parts.lane[i];
     return sum;
 }
 
-INLINE uint row_sum(const __global uchar *row, const __global uchar *end, int k) {
-    vec sum = 0;
-    int p = 0;
-    for (; p + STEP <= k; p += STEP) sum = dot4(sum, load_bytes(row + p), ONES);
-    return total(p < k ? dot4(sum, load_last_bytes(row + p, end, k - p, 0), ONES) : sum);
+// Lane i is the dot product of row `first + i` of a matrix with `row` less 128, or with ones if `row` is null.
+INLINE vec dot_rows(const __global uchar *matrix, int rows, int k, int first, const __global uchar *row,
+                    const __global uchar *end) {
+    vec sum[VW] = {0};
+    for (int p = 0; p < k; p += STEP) {
+        vec block[VW], other = ONES;
+        if (row) other = load_row(row, end, k, p) ^ SIGNS;
+        load_block(block, matrix, rows, k, first, p, 0);
+        UNROLL for (int i = 0; i < VW; i++) sum[i] = dot4(sum[i], block[i], other);
+    }
+    transpose(sum);
+    UNROLL for (int i = 1; i < VW; i++) sum[0] += sum[i];
+    return sum[0];
 }
 
 INLINE size_t panel_rows(int k) { return 1 + round_up((k + 3) / 4); }
 
-// Copies s' into panels. A panel's first row is each column's share of the result. A work-item takes VW rows of lhs.
-__kernel void pack(int m, int k, const __global uchar *restrict lhs, __global uint *restrict panels, int lhs_offset,
-                   int rhs_offset) {
-    const int first = get_global_id(0) * VW;
+// Copies VW columns of s' into their panel, whose first row is each column's share of the result.
+INLINE void pack_columns(int m, int k, int first, const __global uchar *lhs, __global uint *panels, uint z,
+                         uint rhs_offset) {
     __global uint *to = panels + first / COLUMNS * COLUMNS * panel_rows(k) + first % COLUMNS;
     vec sum = 0;
     for (int p = 0; p < k; p += STEP) {
@@ -76,29 +98,36 @@ __kernel void pack(int m, int k, const __global uchar *restrict lhs, __global ui
         UNROLL for (int i = 0; i < VW; i++) part = dot4(part, ONES, block[i] ^ SIGNS);
         sum += part;
     }
-    store(to, (uint)rhs_offset * (sum + (lhs_offset + 128u) * k));
+    store(to, rhs_offset * (sum + z * k));
+}
+
+// Packs lhs, and leaves each row's share of the result in `row_terms`. A work-item takes an even part of both jobs.
+__kernel void pack(int m, int n, int k, const __global uchar *restrict lhs, const __global uchar *restrict rhs,
+                   __global uint *restrict panels, __global uint *restrict row_terms, int lhs_offset, int rhs_offset) {
+    const size_t item = get_global_id(0), items = get_global_size(0);
+    const size_t across = round_up(m) / VW, down = round_up(n) / VW;
+    const uint z = lhs_offset + 128u;
+    for (int i = item * across / items; i < (item + 1) * across / items; i++)
+        pack_columns(m, k, i * VW, lhs, panels, z, rhs_offset);
+    for (int i = item * down / items; i < (item + 1) * down / items; i++)
+        store(row_terms + i * VW, z * dot_rows(rhs, n, k, i * VW, 0, 0));
 }
 
 // Axis 0 runs down a column of tiles.
-__kernel void qgemm(int m, int n, int k, const __global uint *restrict panels, const __global uchar *restrict rhs,
-                    __global output *restrict result, int lhs_offset, int multiplier, int shift, int result_offset) {
+__kernel void qgemm(int m, int n, int k, const __global uint *restrict panels, const __global uint *restrict row_terms,
+                    const __global uchar *restrict rhs, __global output *restrict result, int multiplier, int shift,
+                    int result_offset) {
     const int top = get_global_id(0) * ROWS, left = get_global_id(1) * COLUMNS;
     if (top >= n || left >= m) return;
     const __global uint *panel = panels + left * panel_rows(k);
     const __global uchar *rows[ROWS];
     EACH_ROW(i) rows[i] = rhs + (size_t)min(top + i, n - 1) * k;
 
-    uint words[ROWS] = {0};
-    if (lhs_offset != -128) {
-        uint sums[ROWS];
-        ROLLED for (int i = 0; i < ROWS; i++)
-            sums[i] = row_sum(rhs + (size_t)min(top + i, n - 1) * k, rhs + (size_t)n * k, k);
-        EACH_ROW(i) words[i] = sums[i] * (lhs_offset + 128u);
-    }
     tile sum;
-    EACH_ROW(i) EACH_VECTOR(j) sum[i][j] = load(panel + j * VW) + words[i];
+    EACH_ROW(i) EACH_VECTOR(j) sum[i][j] = load(panel + j * VW) + row_terms[min(top + i, n - 1)];
     panel += COLUMNS;
 
+    uint words[ROWS];
     const size_t whole = k & ~3;
     for (size_t p = 0; p < whole; p += 4, panel += COLUMNS) {
         EACH_ROW(i) words[i] = ((const __global any_word *)(rows[i] + p))->value;
@@ -117,21 +146,6 @@ __kernel void qgemm(int m, int n, int k, const __global uint *restrict panels, c
         EACH_VECTOR(j) store_results(result + (size_t)i * m + j * VW, done[i][j], by, m - left - j * VW);
 }
 
-// Lane i is the dot product of row `first + i` of lhs with a row of rhs less 128, or with ones if there is no row.
-INLINE vec dot_rows(const __global uchar *lhs, int m, int k, int first, const __global uchar *row,
-                    const __global uchar *end) {
-    vec sum[VW] = {0};
-    for (int p = 0; p < k; p += STEP) {
-        vec block[VW], other = ONES;
-        if (row) other = (p + STEP <= k ? load_bytes(row + p) : load_last_bytes(row + p, end, k - p, 0)) ^ SIGNS;
-        load_block(block, lhs, m, k, first, p, 0);
-        UNROLL for (int i = 0; i < VW; i++) sum[i] = dot4(sum[i], block[i], other);
-    }
-    transpose(sum);
-    UNROLL for (int i = 1; i < VW; i++) sum[0] += sum[i];
-    return sum[0];
-}
-
 // For so few rows of rhs that packing would not pay. A work-item takes one of them and VW rows of lhs, and rhs is the
 // signed operand.
 __kernel void thin(int m, int n, int k, const __global uchar *restrict lhs, const __global uchar *restrict rhs,
@@ -141,7 +155,7 @@ __kernel void thin(int m, int n, int k, const __global uchar *restrict lhs, cons
     if (top >= n || left >= m) return;
     const __global uchar *row = rhs + (size_t)top * k, *end = rhs + (size_t)n * k;
     vec sum = dot_rows(lhs, m, k, left, row, end) + lhs_offset * (row_sum(row, end, k) + (uint)rhs_offset * k);
-    if (rhs_offset != -128) sum += (rhs_offset + 128u) * dot_rows(lhs, m, k, left, 0, end);
+    sum += (rhs_offset + 128u) * dot_rows(lhs, m, k, left, 0, end);
     const scaling by = {multiplier, shift, result_offset};
     store_results(result + (size_t)top * m + left, sum, by, m - left);
 }

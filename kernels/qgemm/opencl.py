@@ -1,7 +1,7 @@
 """qgemm's OpenCL variants. In row-major terms the result has n rows and m columns."""
 
 from ..cl import cpu_tile, gpu_tile
-from ..cl.cpu_tile import Size
+from ..cl.cpu_tile import Size, Tile
 from ..cl.macros import ceil_div, define
 from ..declare import Problem
 from ..device import Device
@@ -19,9 +19,7 @@ def declare(qgemm: Problem) -> None:
         params=cpu_tile.PARAMS,
         options=lambda device, m, n, out, MR, NV: cpu_tile.choose(device, _WORD, n, m, MR, NV).options() + _output(out),
         padded=True,
-        prefer=lambda device, m, n: cpu_tile.workgroup(
-            device, cpu_tile.choose(device, _WORD, n, m).grid(n, m), (16, 4)
-        ),
+        prefer=_cpu_workgroup,
     )
     gpu = qgemm.opencl(
         "opencl_gpu",
@@ -43,15 +41,25 @@ def _output(out: str) -> list[str]:
     return define(REQUANTISE=out == "uint8")
 
 
+def _cpu_grid(tile: Tile, m: int, n: int) -> tuple[int, int]:
+    return (n, ceil_div(m, tile.width)) if n <= _THIN else tile.grid(n, m)
+
+
+def _cpu_workgroup(device: Device, m: int, n: int, MR: Size, NV: Size) -> tuple[int, ...]:
+    return cpu_tile.workgroup(device, _cpu_grid(cpu_tile.choose(device, _WORD, n, m, MR, NV), m, n), (16, 4))
+
+
 def _cpu_launches(device: Device, m: int, n: int, k: int, MR: Size, NV: Size) -> list[Launch]:
     tile = cpu_tile.choose(device, _WORD, n, m, MR, NV)
-    scaling = ["multiplier", "shift", "result_offset"]
+    grid = _cpu_grid(tile, m, n)
+    sizes, offsets, scaling = ["m", "n", "k"], ["lhs_offset", "rhs_offset"], ["multiplier", "shift", "result_offset"]
     if n <= _THIN:
-        arguments = ["m", "n", "k", "lhs", "rhs", "result", "lhs_offset", "rhs_offset", *scaling]
-        return [Launch("thin", (n, ceil_div(m, tile.width)), arguments)]
-    grid = tile.grid(n, m)
+        return [Launch("thin", grid, [*sizes, "lhs", "rhs", "result", *offsets, *scaling])]
     panels = Scratch((grid[1], 1 + ceil_div(k, 4 * tile.width) * tile.width, tile.columns), _WORD)
+    row_terms = Scratch((ceil_div(n, tile.width), tile.width), _WORD)
     return [
-        Launch("pack", (ceil_div(m, tile.width), 1), ["m", "k", "lhs", panels, "lhs_offset", "rhs_offset"], (1, 1)),
-        Launch("qgemm", grid, ["m", "n", "k", panels, "rhs", "result", "lhs_offset", *scaling]),
+        Launch(
+            "pack", (ceil_div(max(m, n), tile.width), 1), [*sizes, "lhs", "rhs", panels, row_terms, *offsets], (1, 1)
+        ),
+        Launch("qgemm", grid, [*sizes, panels, row_terms, "rhs", "result", *scaling]),
     ]
