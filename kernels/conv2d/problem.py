@@ -6,7 +6,7 @@ from ..blas.operands import Array, signed
 from ..case import Case, Out
 from ..declare import problem
 from ..window.taps import outputs, pixels_read, taps
-from . import opencl
+from . import blocked, opencl
 
 
 def _memory(height: int, width: int, cin: int, cout: int, kernel: int, stride: int) -> int:
@@ -41,6 +41,7 @@ def conv2d(rng: np.random.Generator, height: int, width: int, cin: int, cout: in
     )
 
 
+conv2d.numba(blocked.build, name="numba", scratch=blocked.scratch, threaded=True)
 conv2d.reference(_convolve)
 
 

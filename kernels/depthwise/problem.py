@@ -6,7 +6,7 @@ from ..blas.operands import Array, signed
 from ..case import Case, Out
 from ..declare import problem
 from ..window.taps import outputs, pixels_read, taps
-from . import opencl
+from . import opencl, sliding
 
 
 def _memory(height: int, width: int, channels: int, kernel: int) -> int:
@@ -40,6 +40,7 @@ def depthwise(rng: np.random.Generator, height: int, width: int, channels: int, 
     )
 
 
+depthwise.numba(sliding.build, name="numba", scratch=sliding.scratch, threaded=True)
 depthwise.reference(_convolve)
 
 

@@ -1,40 +1,49 @@
 """gemm on the shared micro-kernel."""
 
-from collections.abc import Callable
 from typing import Any
 
 from .. import simd
-from ..matmul.dense import product
-from ..matmul.pack import pack_rows, panel
-from ..matmul.sweep import Span
-from ..matmul.tile import Matrix, Tiling
+from ..matmul import thin
+from ..matmul.dense import blocks
+from ..matmul.pack import Panels, pack_rows
+from ..matmul.sweep import Span, strips, sweep
+from ..matmul.tile import Matrix, Strip, Tiling, evenly_spaced
 from ..simd import Pointer, Value
 
 
 @simd.staged
-def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, blocks: Pointer) -> None:
-    def prepare(tiling: Tiling, rows: Span, depths: Span, block: Span, room: Pointer) -> Callable[[Span], Matrix]:
-        source = Matrix(b, n).at(depths.start, 0)
-        # A small b is read where it lies, but for a last panel that ends inside a vector.
-        small = (n * k * b.dtype.itemsize <= simd.host().l1_bytes) | (rows.size <= tiling.rows(tiling.vectors))
-        ragged = simd.select(block.size % tiling.lanes == 0, 0, block.size % tiling.columns)
-        packed = Span(simd.select(small, block.stop - ragged, block.start), block.stop)
+def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, rooms: Pointer) -> None:
+    tiling = Tiling(c.dtype)
+    with blocks(tiling, m, n, k, rooms) as (rows, columns, depths, room):
+        offsets, depth = evenly_spaced(k), depths.size
+        source, out, accumulate = Matrix(b + depths.start * n, n), Matrix(c, n), depths.start > 0
+        leftover = thin.leftover(tiling, columns.size, depth)
+        wide = Span(columns.start, columns.stop - leftover)
+
+        # A b that is small or used once is read where it lies, but for a last panel that ends inside a vector.
+        direct = (n * depth * b.dtype.itemsize <= simd.host().l1_bytes) | (rows.size <= tiling.rows(tiling.vectors))
+        ragged = simd.select(wide.size % tiling.lanes == 0, 0, wide.size % tiling.columns)
+        packed = Span(simd.select(direct, wide.stop - ragged, wide.start), wide.stop)
+        panels = Panels(tiling, room, depth, packed)
         with simd.when(packed.size > 0):
-            pack_rows(tiling, source, depths.size, packed, room)
+            pack_rows(source, panels)
+        folded = room + packed.size * depth
+        with simd.when(leftover > 0):
+            thin.pack(tiling, source.beyond(0, wide.stop), depth, leftover, folded)
 
-        def right(columns: Span) -> Matrix:
-            direct, copy = columns.start < packed.start, panel(tiling, room, depths.size, packed, columns)
-            start = source.at(0, columns.start).start.where(direct, copy.start)
-            return Matrix(start, simd.select(direct, n, copy.stride))
+        def right(j: Span) -> Matrix:
+            return source.beyond(0, j.start).where(j.start < packed.start, panels.panel(j))
 
-        return right
-
-    product(m, n, k, a, prepare, c, blocks)
+        with strips(tiling, rows, wide) as i:
+            left = Strip(a + (i.start * k + depths.start), offsets, depth)
+            sweep(tiling, i, wide, left, right, out, accumulate)
+            with simd.when(leftover > 0):
+                thin.multiply(tiling, i, leftover, left, folded, out.beyond(i.start, wide.stop), accumulate)
 
 
 def build() -> Any:
     @simd.kernel
-    def gemm(m: Any, n: Any, k: Any, a: Any, b: Any, c: Any, blocks: Any) -> None:
-        _multiply(m, n, k, a, b, c, blocks)
+    def gemm(m: Any, n: Any, k: Any, a: Any, b: Any, c: Any, rooms: Any) -> None:
+        _multiply(m, n, k, a, b, c, rooms)
 
     return gemm

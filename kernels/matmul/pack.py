@@ -1,31 +1,83 @@
-"""Lays out a block of the right operand as panels, in the order that the micro-kernel reads them.
+"""Lays out a block of the right operand as panels, in the order that the micro-kernel reads them."""
 
-A panel is a tile wide and the whole block deep. The last one is only as wide as its columns, in whole vectors.
-"""
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from .. import simd
-from ..simd import Int, Pointer, Value
-from .sweep import Span
+from ..simd import Pointer, Value
+from .sweep import Span, pieces
 from .tile import Matrix, Tiling
 
 
-def panel(tiling: Tiling, packed: Pointer, depth: Int, block: Span, columns: Span) -> Matrix:
-    """The panel that holds `columns`, which start where it starts."""
-    width = simd.minimum(block.stop - columns.start, tiling.columns)
-    return Matrix(packed + (columns.start - block.start) * depth, (width + (tiling.lanes - 1)) & -tiling.lanes)
+class Panels(NamedTuple):
+    """Each is a tile wide and `depth` rows deep. The last is only as wide as its columns, in whole vectors."""
+
+    tiling: Tiling
+    start: Pointer
+    depth: Value
+    columns: Span
+
+    def panel(self, columns: Span) -> Matrix:
+        """The panel that starts where `columns` start."""
+        width = simd.minimum(self.columns.stop - columns.start, self.tiling.columns)
+        whole_vectors = (width + (self.tiling.lanes - 1)) & -self.tiling.lanes
+        return Matrix(self.start + (columns.start - self.columns.start) * self.depth, whole_vectors)
 
 
-def pack_rows(tiling: Tiling, source: Matrix, depth: Value, block: Span, packed: Pointer) -> None:
-    """Pack `source[:depth, block]`, reading along its rows."""
+def pack_rows(source: Matrix, panels: Panels) -> None:
+    """Pack an operand that is stored row by row."""
+    tiling, room, depth, block = panels
     lanes = tiling.lanes
-    ragged = block.stop - block.size % tiling.columns
-    with simd.loop(0, depth) as p, simd.loop(block.start, ragged, tiling.columns) as j:
-        target = packed + ((j - block.start) * depth + p * tiling.columns)
+    ragged = Span(block.stop - block.size % tiling.columns, block.stop)
+    with simd.loop(0, depth) as p, simd.loop(block.start, ragged.start, tiling.columns) as j:
+        target = room + ((j - block.start) * depth + p * tiling.columns)
         for offset in range(0, tiling.columns, lanes):
-            source.at(p + 4, j + offset).start.prefetch()
-            (target + offset).store(source.at(p, j + offset).start.load(lanes))
-    last = panel(tiling, packed, depth, block, Span(ragged, block.stop))
-    with simd.loop(ragged, block.stop, lanes) as j:
+            source.at(p + 4, j + offset).prefetch()
+            (target + offset).store(source.at(p, j + offset).load(lanes))
+    last = panels.panel(ragged)
+    with simd.loop(ragged.start, ragged.stop, lanes) as j:
         live = simd.first(block.stop - j, lanes)
         with simd.loop(0, depth) as p:
-            last.at(p, j - ragged).start.store(source.at(p, j).start.load(lanes, live))
+            last.at(p, j - ragged.start).store(source.at(p, j).load(lanes, live))
+
+
+@contextmanager
+def pack_columns(
+    source: Matrix, length: Value, panels: Panels, step: int, load: Callable[[Pointer], Value]
+) -> Iterator[tuple[Value, Sequence[Value]]]:
+    """Pack an operand whose columns are the rows of `source`, each `length` elements long and then taken as zero.
+
+    `load` makes a vector of words from `step` elements. Squares of words are transposed whole, so the panels' depth
+    must be a multiple of the lanes. The block runs for each square, with its first column and its packed rows.
+    """
+    tiling, _, _, block = panels
+    lanes = tiling.lanes
+    padded = Matrix(simd.stack(lanes * step, source.start.dtype), simd.constant(step))
+    with pieces(block, tiling.columns) as columns, pieces(columns, lanes) as j, simd.loop(0, length, step) as p:
+        square = source.beyond(j.start, p)
+        whole = (j.size == lanes) & (p + step <= length)
+        with simd.when(~whole):
+            live = simd.first(length - p, step)
+            with simd.loop(0, lanes) as lane:
+                padded.at(lane, 0).store(square.at(simd.minimum(lane, j.size - 1), 0).load(step, live))
+        square = square.where(whole, padded)
+        rows = transposed([load(square.at(lane, 0)) for lane in range(lanes)])
+        target = panels.panel(columns).beyond(p // (step // lanes), j.start - columns.start)
+        for offset, row in enumerate(rows):
+            target.at(offset, 0).store(row)
+        yield j.start, rows
+
+
+def transposed(rows: Sequence[Value]) -> Sequence[Value]:
+    lanes, distance = len(rows), 1
+    rows = list(rows)
+    while distance < lanes:
+        low = [i if i & distance == 0 else lanes + i - distance for i in range(lanes)]
+        high = [i + distance for i in low]
+        for i in range(lanes):
+            if i & distance == 0:
+                a, b = rows[i], rows[i + distance]
+                rows[i], rows[i + distance] = simd.shuffle(a, b, low), simd.shuffle(a, b, high)
+        distance *= 2
+    return rows

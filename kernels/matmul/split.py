@@ -18,18 +18,23 @@ PACKING_ROWS = 8
 
 @contextmanager
 def rectangles(
-    tiling: Tiling, m: Value, n: Value, depth: Value, threads: Value, *, lower: bool = False
+    tiling: Tiling, m: Value, n: Value, depth: Value, threads: Value, *, lower: bool = False, unit: int = 0
 ) -> Iterator[tuple[Value, Span, Span]]:
-    """Run the block on each thread that is worth waking, with its number and its rows and columns."""
-    vectors = simd.ceil_div(n, tiling.lanes)
+    """Run the block on each thread that is worth waking, with its number and its rows and columns.
+
+    Columns are cut at multiples of `unit`, which by default is a vector.
+    """
+    unit = unit or tiling.lanes
+    vectors, units = simd.ceil_div(n, tiling.lanes), simd.ceil_div(n, unit)
     steps = (m + PACKING_ROWS) * vectors * depth
     worthwhile = simd.minimum(threads, steps // (STEPS_PER_THREAD * (2 if lower else 1)))
     down, across = simd.Variable(1), simd.Variable(1)
     with simd.when(worthwhile > 1):
         least = simd.Variable(np.iinfo(np.int64).max)
-        with simd.loop(1, simd.minimum(worthwhile, vectors) + 1) as groups:
+        with simd.loop(1, simd.minimum(worthwhile, units) + 1) as groups:
             # Every thread packs its own columns and reads its own rows, which costs about half a vector.
-            cost = (simd.ceil_div(m, worthwhile // groups) + PACKING_ROWS) * (2 * simd.ceil_div(vectors, groups) + 1)
+            widest = simd.minimum(simd.ceil_div(units, groups) * (unit // tiling.lanes), vectors)
+            cost = (simd.ceil_div(m, worthwhile // groups) + PACKING_ROWS) * (2 * widest + 1)
             with simd.when(cost < least):
                 least.set(cost)
                 across.set(groups)
@@ -38,7 +43,7 @@ def rectangles(
         bounds = [simd.Variable(each) for each in (0, m, 0, n)]
         with simd.when(down * across > 1):
             share = _triangle if lower else _rectangle
-            shared = share(tiling, m, n, thread % down, down, thread // down, across)
+            shared = share(unit, m, n, thread % down, down, thread // down, across)
             for bound, value in zip(bounds, shared, strict=True):
                 bound.set(value)
         top, bottom, left, right = (bound.get() for bound in bounds)
@@ -47,13 +52,13 @@ def rectangles(
 
 
 def _rectangle(
-    tiling: Tiling, m: Value, n: Value, row: Value, down: Value, column: Value, across: Value
+    unit: int, m: Value, n: Value, row: Value, down: Value, column: Value, across: Value
 ) -> tuple[Value, ...]:
-    return *simd.share(m, row, down), *simd.share(n, column, across, tiling.lanes)
+    return *simd.share(m, row, down), *simd.share(n, column, across, unit)
 
 
 def _triangle(
-    tiling: Tiling, m: Value, n: Value, row: Value, down: Value, column: Value, across: Value
+    unit: int, m: Value, n: Value, row: Value, down: Value, column: Value, across: Value
 ) -> tuple[Value, ...]:
     """Bands of rows with equal areas of the triangle, each cut into equal areas again."""
 
@@ -67,7 +72,7 @@ def _triangle(
         wanted = area * real(part) / real(across)
         beside = wanted <= height * real(top)  # the band is a rectangle up to column `top`, and a triangle after it
         exact = simd.select(beside, wanted / simd.maximum(height, 1), real(bottom) - simd.sqrt(abs(area - wanted) * 2))
-        rounded = (exact / tiling.lanes + 0.5).astype(np.int64) * tiling.lanes
+        rounded = (exact / unit + 0.5).astype(np.int64) * unit
         return simd.select(part == across, bottom, simd.minimum(rounded, bottom))
 
     return top, bottom, cut(column), cut(column + 1)

@@ -1,19 +1,18 @@
-"""The macro-kernel: walks the micro-kernel over one block of the result.
+"""The macro-kernel: walks the micro-kernel along one strip of rows of the result.
 
-The block's part of the right operand stays in the L2 cache, and each strip of the left operand meets all of it.
+A block of the right operand stays in the L2 cache, and each strip of the left operand meets all of it.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
 
 from .. import simd
-from ..simd import Int, Value
+from ..simd import Int, Pointer, Value
 from .tile import MAX_ROWS, Matrix, Strip, Tiling, masks_columns, multiply
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     start: Value
     stop: Value
 
@@ -37,10 +36,10 @@ def even(total: Value, limit: Int, unit: int = 1) -> Value:
     return size.get()
 
 
-def strip_height(tiling: Tiling, columns: Span) -> Value:
-    """Narrow blocks leave registers for more rows."""
+def strips(tiling: Tiling, rows: Span, columns: Span) -> AbstractContextManager[Span]:
+    """Loop over the rows, a tile's height at a time. A narrow block leaves registers for more of them."""
     narrow = max(v for v in range(1, tiling.vectors + 1) if tiling.rows(v) == tiling.rows(1))
-    return simd.select(columns.size <= narrow * tiling.lanes, tiling.rows(1), tiling.rows(tiling.vectors))
+    return pieces(rows, simd.select(columns.size <= narrow * tiling.lanes, tiling.rows(1), tiling.rows(tiling.vectors)))
 
 
 def buffer(tiling: Tiling) -> Matrix:
@@ -52,7 +51,7 @@ def sweep(
     tiling: Tiling,
     rows: Span,
     columns: Span,
-    left: Callable[[Span], Strip],
+    left: Strip,
     right: Callable[[Span], Matrix],
     out: Matrix,
     accumulate: Value,
@@ -60,30 +59,27 @@ def sweep(
     lower: bool = False,
 ) -> None:
     """out[rows, columns] = left · right, or += if `accumulate`. With `lower`, only on and below the diagonal."""
-    spare = buffer(tiling)
-    with pieces(rows, strip_height(tiling, columns)) as i:
-        strip = left(i)
-        wanted = Span(columns.start, simd.minimum(columns.stop, i.stop)) if lower else columns
-        with pieces(wanted, tiling.columns) as j:
-            corner = out.at(i.start, j.start)
-            if masks_columns() and not lower:
-                multiply(tiling, i.size, j.size, strip, right(j), corner, accumulate)
-            else:
-                # A tile that the micro-kernel would write too much of goes by way of a buffer.
-                whole = j.stop <= i.start + 1 if lower else simd.constant(True, bool)
-                if not masks_columns():
-                    whole &= j.size % tiling.lanes == 0
-                target = Matrix(corner.start.where(whole, spare.start), simd.select(whole, out.stride, spare.stride))
-                multiply(tiling, i.size, j.size, strip, right(j), target, accumulate & whole)
-                with simd.when(~whole), simd.loop(0, i.size) as r:
-                    width = simd.minimum(j.stop, i.start + r + 1) - j.start if lower else j.size
-                    _deliver(tiling.lanes, width, spare.at(r, 0), corner.at(r, 0), accumulate)
+    wanted = Span(columns.start, simd.minimum(columns.stop, rows.stop)) if lower else columns
+    with pieces(wanted, tiling.columns) as j:
+        corner = out.beyond(rows.start, j.start)
+        if masks_columns() and not lower:
+            multiply(tiling, rows.size, j.size, left, right(j), corner, accumulate)
+        else:
+            # A tile that the micro-kernel would write too much of goes by way of a buffer.
+            spare = buffer(tiling)
+            whole = j.stop <= rows.start + 1 if lower else simd.constant(True, bool)
+            if not masks_columns():
+                whole &= j.size % tiling.lanes == 0
+            multiply(tiling, rows.size, j.size, left, right(j), corner.where(whole, spare), accumulate & whole)
+            with simd.when(~whole), simd.loop(0, rows.size) as r:
+                width = simd.minimum(j.stop, rows.start + r + 1) - j.start if lower else j.size
+                with simd.loop(0, width, tiling.lanes) as column:
+                    sums = spare.at(r, column).load(tiling.lanes)
+                    deliver(sums, simd.first(width - column, tiling.lanes), corner.at(r, column), accumulate)
 
 
-def _deliver(lanes: int, width: Value, source: Matrix, target: Matrix, accumulate: Value) -> None:
-    with simd.loop(0, width, lanes) as column:
-        live = simd.first(width - column, lanes)
-        total = simd.Variable((source.start + column).load(lanes))
-        with simd.when(accumulate):
-            total.set(total + (target.start + column).load(lanes, live))
-        (target.start + column).store(total, live)
+def deliver(sums: Value, live: Value, target: Pointer, accumulate: Value) -> None:
+    total = simd.Variable(sums)
+    with simd.when(accumulate):
+        total.set(total + target.load(sums.lanes, live))
+    target.store(total, live)

@@ -6,7 +6,7 @@ the left operand. The left operand is read where it lies, so only the right one 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ class Tiling:
     dtype: np.dtype[Any]
     """Of a word of either operand, and of the result."""
     multiply_add: Callable[[Value, Value, Value], Value] = simd.fma
-    spare: int = 0
-    """Vector registers that multiply_add needs for itself."""
+    """Takes a vector of the left operand, one of the right, and the sums."""
 
     @property
     def lanes(self) -> int:
@@ -42,31 +41,44 @@ class Tiling:
         return self.vectors * self.lanes
 
     def rows(self, vectors: int) -> int:
-        """MR, for a tile of that many vectors."""
-        return min(MAX_ROWS, (simd.host().registers - vectors - 1 - self.spare) // vectors)
+        """MR, for a tile of that many vectors. It leaves registers for a row, a broadcast word and a product."""
+        return min(MAX_ROWS, (simd.host().registers - vectors - 2) // vectors)
 
 
-@dataclass(frozen=True)
-class Strip:
-    """A few rows of the left operand. Row r starts at `start + r * rows`, or at `start + rows[r]`.
+class Strip(NamedTuple):
+    """A few rows of the left operand. Row r starts at `start + offsets[r]`.
 
     A row is `segments` runs of `depth` words, whose starts are `segment_stride` apart.
     """
 
     start: Pointer
-    rows: Value | Pointer
+    offsets: Pointer
     depth: Value
     segments: Int = 1
     segment_stride: Int = 0
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(NamedTuple):
     start: Pointer
     stride: Value
 
-    def at(self, row: Int, column: Int) -> "Matrix":
-        return Matrix(self.start + (self.stride * row + column), self.stride)
+    def at(self, row: Int, column: Int) -> Pointer:
+        return self.start + (self.stride * row + column)
+
+    def beyond(self, row: Int, column: Int) -> "Matrix":
+        return Matrix(self.at(row, column), self.stride)
+
+    def where(self, condition: Value, otherwise: "Matrix") -> "Matrix":
+        start = self.start.where(condition, otherwise.start)
+        return Matrix(start, simd.select(condition, self.stride, otherwise.stride))
+
+
+def evenly_spaced(stride: Value) -> Pointer:
+    """The offsets of a strip of a plain matrix."""
+    offsets = simd.stack(MAX_ROWS, np.int64)
+    for r in range(MAX_ROWS):
+        offsets[r] = stride * r
+    return offsets
 
 
 def masks_columns() -> bool:
@@ -75,54 +87,60 @@ def masks_columns() -> bool:
 
 
 def multiply(
-    tiling: Tiling, rows: Value, columns: Value, left: Strip, right: Matrix, out: Matrix, accumulate: Value | bool
+    tiling: Tiling, rows: Value, columns: Value, left: Strip, right: Matrix, out: Matrix, accumulate: Value | None
 ) -> None:
-    """out[:rows, :columns] = left · right, or += if `accumulate`.
+    """out[:rows, :columns] = left · right, or += if `accumulate`. None stands for a buffer of whole vectors.
 
     `right` is read in whole vectors, and `out` is written so unless `masks_columns`.
     """
     vectors = (columns + (tiling.lanes - 1)) >> (tiling.lanes.bit_length() - 1)
-    sizes = [(r, v) for v in range(1, tiling.vectors + 1) for r in range(1, tiling.rows(v) + 1)]
-    operands = (*vars(left).values(), right.start, right.stride, out.start, out.stride)
-    for size in simd.switch(vectors * MAX_ROWS + rows - 1, [v * MAX_ROWS + r - 1 for r, v in sizes]):
-        _tile(tiling, size % MAX_ROWS + 1, size // MAX_ROWS, columns, accumulate, *operands)
+    sizes = [v * MAX_ROWS + r for v in range(1, tiling.vectors + 1) for r in range(tiling.rows(v))]
+    for size in simd.switch(vectors * MAX_ROWS + rows - 1, sizes):
+        _tile(tiling, size % MAX_ROWS + 1, size // MAX_ROWS, left, right, out, columns, accumulate)
 
 
 @simd.routine
-def _tile(tiling: Tiling, rows: int, vectors: int, columns: Value, accumulate: Value | bool, *operands: Any) -> None:
-    left, right, out = Strip(*operands[:-4]), Matrix(*operands[-4:-2]), Matrix(*operands[-2:])
+def _tile(
+    tiling: Tiling,
+    rows: int,
+    vectors: int,
+    left: Strip,
+    right: Matrix,
+    out: Matrix,
+    columns: Value,
+    accumulate: Value | None,
+) -> None:
     lanes = tiling.lanes
     sums = [[simd.Variable(simd.zeros(tiling.dtype, lanes)) for _ in range(vectors)] for _ in range(rows)]
-    a = [left.start + (left.rows[r] if isinstance(left.rows, Pointer) else left.rows * r) for r in range(rows)]
-    c = [[out.at(r, v * lanes).start for v in range(vectors)] for r in range(rows)]
-    b = simd.Variable(right.start.address)
+    a = [left.start + left.offsets[r] for r in range(rows)]
+    b = simd.Variable(0)
+    c = [out.at(r, 0) for r in range(rows)]
 
     def step(p: Value) -> None:
-        row = [(Pointer.at(b, tiling.dtype) + v * lanes).load(lanes) for v in range(vectors)]
-        b.set(b + right.stride * tiling.dtype.itemsize)
+        row = [(right.start + b + v * lanes).load(lanes) for v in range(vectors)]
+        b.set(b + right.stride)
         for r in range(rows):
             word = a[r][p].broadcast(lanes)
             for total, vector in zip(sums[r], row, strict=True):
                 total.set(tiling.multiply_add(word, vector, total))
 
-    if rows * vectors >= 16 or vectors == tiling.vectors:
-        for line in c:
-            for address in line[:: LINE_BYTES // simd.host().vector_bytes]:
-                address.prefetch()
-    if isinstance(left.segments, int) and left.segments == 1:
-        with simd.loop(0, left.depth) as p:
+    if accumulate is not None and rows == tiling.rows(vectors):
+        for start in c:
+            for column in range(0, vectors * lanes, LINE_BYTES // tiling.dtype.itemsize):
+                (start + column).prefetch()
+    depth = simd.maximum(left.depth, 1)  # spares the loop its test for being empty
+    if isinstance(left.segments, int):
+        with simd.loop(0, depth) as p:
             step(p)
     else:
-        with simd.loop(0, left.segments) as segment:
-            start = segment * left.segment_stride
-            with simd.loop(start, start + left.depth) as p:
-                step(p)
+        with simd.loop(0, simd.maximum(left.segments, 1)) as segment, simd.loop(0, depth) as p:
+            step(segment * left.segment_stride + p)
 
-    masks = [None] * (vectors - 1) + [simd.first(columns - (vectors - 1) * lanes, lanes) if masks_columns() else None]
-    cells = [cell for r in range(rows) for cell in zip(c[r], sums[r], masks, strict=True)]
-    if isinstance(accumulate, Value):
+    last = simd.first(columns - (vectors - 1) * lanes, lanes) if accumulate is not None and masks_columns() else None
+    cells = [(c[r] + v * lanes, sums[r][v], last if v == vectors - 1 else None) for r, v in np.ndindex(rows, vectors)]
+    if accumulate is not None:
         with simd.when(accumulate):
             for address, total, mask in cells:
                 total.set(total + address.load(lanes, mask))
     for address, total, mask in cells:
-        address.store(total.get(), mask)
+        address.store(total, mask)

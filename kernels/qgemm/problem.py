@@ -9,7 +9,7 @@ import numpy as np
 
 from ..case import Case, Out
 from ..declare import problem
-from . import opencl, reference
+from . import blocked, opencl, reference
 
 _MULTIPLIER = 1234567890
 
@@ -40,6 +40,7 @@ def qgemm(rng: np.random.Generator, m: int, n: int, k: int, out: str) -> Case:
     )
 
 
+qgemm.numba(blocked.build, name="numba", scratch=blocked.scratch, threaded=True)
 qgemm.reference(reference.qgemm)
 
 

@@ -69,35 +69,40 @@ def switch(selector: Value, cases: Iterable[int]) -> Iterator[int]:
 class Routine(Generic[P]):
     """Staged code that is compiled once and called, rather than repeated wherever it is used.
 
-    Values and pointers are passed at run time. All other arguments must be hashable, and each set of them gets a
-    function of its own. Arguments are positional, and nothing is returned.
+    Values and pointers, also inside named tuples, are passed at run time. All other arguments must be hashable, and
+    each set of them gets a function of its own. Arguments are positional, and nothing is returned.
     """
 
     def __init__(self, body: Callable[P, None]) -> None:
         self._body: Callable[..., None] = body
-        self._written: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()
+        self._written: WeakKeyDictionary[Any, dict[Any, str]] = WeakKeyDictionary()
 
     def __call__(self, *arguments: P.args, **_: P.kwargs) -> None:
-        passed = [each.ir for each in arguments if isinstance(each, Value | Pointer)]
-        key = tuple(
-            (isinstance(each, Pointer), each.dtype, getattr(each, "lanes", 1))
-            if isinstance(each, Value | Pointer)
-            else each
-            for each in arguments
-        )
-        functions = self._written.setdefault(builder().module, {})
-        if key not in functions:
+        passed: list[Any] = []
+
+        def describe(argument: Value | Pointer) -> object:
+            passed.append(argument.ir)
+            return argument.dtype, str(passed[-1].type)
+
+        key = _replaced(arguments, describe)
+        module = builder().module
+        names = self._written.setdefault(module, {})
+        if key not in names:
             with new_function(self._body.__name__, [each.type for each in passed]) as function:
                 parameters = iter(function.args)
-                self._body(*(_received(each, parameters) for each in arguments))
-            functions[key] = function.name
-        builder().call(builder().module.get_global(functions[key]), passed)
+
+                def receive(argument: Value | Pointer) -> object:
+                    return (Pointer if isinstance(argument, Pointer) else Value)(next(parameters), argument.dtype)
+
+                self._body(*_replaced(arguments, receive))
+            names[key] = function.name
+        builder().call(module.get_global(names[key]), passed)
 
 
-def _received(argument: object, parameters: Iterator[Any]) -> object:
-    if isinstance(argument, Pointer):
-        return Pointer(next(parameters), argument.dtype)
-    return Value(next(parameters), argument.dtype) if isinstance(argument, Value) else argument
+def _replaced(argument: Any, replace: Callable[[Value | Pointer], object]) -> Any:
+    if isinstance(argument, tuple):
+        return getattr(argument, "_make", tuple)(_replaced(each, replace) for each in argument)
+    return replace(argument) if isinstance(argument, Value | Pointer) else argument
 
 
 routine = Routine

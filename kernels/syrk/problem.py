@@ -7,7 +7,8 @@ import numpy as np
 from ..blas.operands import DTYPES, Array, signed
 from ..case import Case, Out
 from ..declare import problem
-from . import opencl
+from ..matmul import dense
+from . import blocked, opencl
 
 _RTOL = {"float32": 1e-5, "float64": 1e-12}
 """Of the diagonal, which outgrows the other elements."""
@@ -39,6 +40,9 @@ def syrk(rng: np.random.Generator, n: int, k: int, dtype: str) -> Case:
         flops=n * (n + 1) * k,
         bytes=(n * k + n * (n + 1) // 2) * a.itemsize,
     )
+
+
+syrk.numba(blocked.build, name="numba", params=dense.PARAMS, scratch=dense.scratch, threaded=True)
 
 
 @syrk.numba(threaded=True)
