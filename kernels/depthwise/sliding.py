@@ -47,7 +47,7 @@ def _rows_at_once(kernel: int, stride: int) -> int:
 
 
 def _slide(layer: _Layer, top: Value, rows: int, channel: Value) -> None:
-    kernel, stride, lanes, height, width, channels, down, across, x, weights, y, zeros = layer
+    kernel, stride, lanes, height, width, channels, down, across, x, weights, _, zeros = layer
     pending = simd.ceil_div(kernel, stride)
     taps = {
         (i, j): (weights + ((i * kernel + j) * channels + channel)).load(lanes) for i, j in np.ndindex(kernel, kernel)
@@ -79,7 +79,7 @@ def _slide(layer: _Layer, top: Value, rows: int, channel: Value) -> None:
 
 def _gather(layer: _Layer, top: Value, rows: int, channel: Value) -> None:
     """For a window too large to unroll."""
-    kernel, stride, lanes, height, width, channels, down, across, x, weights, y, zeros = layer
+    kernel, stride, lanes, height, width, channels, down, across, x, weights, _, zeros = layer
     with simd.loop(0, across.outputs) as step:
         sums = [simd.Variable(simd.zeros(np.float32, lanes)) for _ in range(rows)]
         left = step * stride - across.before
