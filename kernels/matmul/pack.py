@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .. import simd
 from ..simd import Pointer, Value
+from ..simd.shuffles import transposed
 from .sweep import Span, pieces
 from .tile import Matrix, Tiling
 
@@ -67,17 +68,3 @@ def pack_columns(
         for offset, row in enumerate(rows):
             target.at(offset, 0).store(row)
         yield j.start, rows
-
-
-def transposed(rows: Sequence[Value]) -> Sequence[Value]:
-    lanes, distance = len(rows), 1
-    rows = list(rows)
-    while distance < lanes:
-        low = [i if i & distance == 0 else lanes + i - distance for i in range(lanes)]
-        high = [i + distance for i in low]
-        for i in range(lanes):
-            if i & distance == 0:
-                a, b = rows[i], rows[i + distance]
-                rows[i], rows[i + distance] = simd.shuffle(a, b, low), simd.shuffle(a, b, high)
-        distance *= 2
-    return rows

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba.core import cgutils, types
+from numba.core.typed_passes import _reload_parfors
 from numba.extending import intrinsic
 
 from ..jit import cached
@@ -14,11 +14,8 @@ from .pointer import Pointer
 from .scope import Scope, entered
 from .value import Value
 
-
-def kernel(function: Callable[..., None]) -> Any:
-    """Jit and cache a function that calls staged code."""
-    numba.get_num_threads()  # starts the pool: code from the cache cannot link without its symbols
-    return cached()(function)
+kernel = cached()
+"""Jits and caches a function that calls staged code."""
 
 
 def staged(body: Callable[..., None]) -> Any:
@@ -32,6 +29,10 @@ def staged(body: Callable[..., None]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             with entered(Scope(builder)):
                 body(*(_wrap(context, builder, *pair) for pair in zip(signature.args, arguments, strict=True)))
+            if {"numba_parallel_for", "get_num_threads"} & builder.module.globals.keys():
+                # As for a prange: these symbols exist once the pool has started, now and on loading from the cache.
+                _reload_parfors()
+                context.active_code_library._reload_init.add(_reload_parfors)
             return context.get_dummy_value()
 
         return types.none(*kinds), generate
