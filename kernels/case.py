@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -37,6 +37,8 @@ class Case:
     flops: float | None = None
     bytes: float | None = None
     items: float | None = None
+    headline: Literal["gflops", "gbps", "items_per_s"] | None = None
+    """The rate to lead with; by default the first of those three that the case declares."""
     rtol: float | None = None
     atol: float | None = None
     check: Callable[..., object] | None = None

@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kbench.engine.api import check as check
+    from kbench.engine.api import inspect as inspect
+    from kbench.engine.api import pick as pick
     from kbench.engine.api import run as run
     from kbench.engine.errors import UsageError as UsageError
     from kbench.kernels.case import Case as Case
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     from kbench.kernels.launch import Workload as Workload
 
 _HOMES = {
-    "engine.api": ["run"],
+    "engine.api": ["check", "inspect", "pick", "run"],
     "engine.errors": ["UsageError"],
     "kernels.case": ["Case", "Out"],
     "kernels.declare": ["problem"],

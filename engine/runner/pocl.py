@@ -6,6 +6,7 @@ replaced in the driver's own record of the device, where it follows the target t
 """
 
 import ctypes
+import shutil
 import struct
 import sys
 from typing import BinaryIO
@@ -32,7 +33,9 @@ def name_the_cpu(device: cl.Device) -> None:
         for slot in range(1, _RECORD_WORDS):
             if _peek(memory, words[slot], 8) == b"generic\0" and _peek(memory, words[slot - 1], 7) == b"x86_64-":
                 target = next(name for feature, name in _TARGETS if __cpu_features__[feature])
-                ctypes.c_char_p.from_address(device.int_ptr + 8 * slot).value = target  # the constant outlives the driver
+                ctypes.c_char_p.from_address(
+                    device.int_ptr + 8 * slot
+                ).value = target  # the constant outlives the driver
                 return
 
 
@@ -42,3 +45,10 @@ def _peek(memory: BinaryIO, address: int, size: int) -> bytes:
         return memory.read(size).ljust(size, b"\0")
     except (OSError, OverflowError, ValueError):
         return bytes(size)
+
+
+def missing_linker(device: cl.Device) -> str | None:
+    """PoCL links each kernel with the system's linker, and aborts the process if there is none."""
+    if device.platform.name == PLATFORM and sys.platform == "linux" and not shutil.which("ld"):
+        return "PoCL needs the system's linker to build kernels: install gcc, as with `apt install gcc`"
+    return None

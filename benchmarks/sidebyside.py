@@ -1,0 +1,44 @@
+"""Times several targets in one run, interleaved, so that the machine's drift falls on all alike."""
+
+import os
+import statistics
+
+from kbench.engine import api, setup
+from kbench.engine.jobs.run import meter_for
+
+# Some hosts set these for old OpenBLAS builds. They would hold the peer to narrower instructions than it can use.
+for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(name, None)
+
+
+def race(entries, rounds=5, slice_s=0.02, **options):
+    """Returns each entry's verified Run and its time in nanoseconds, the median over rounds of each round's median.
+
+    An entry is a target, or a target and options of its own. `options` are those of kbench.run, for all entries.
+    A kernel that fails raises: a benchmark has no use for half a table.
+    """
+    pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in entries]
+    setups = [setup.Setup.of(target, **{"timeout": 120, **options, **own}) for target, own in pairs]
+
+    def job(lab):
+        meters = []
+        for each in setups:
+            site = yield from setup.one_site(lab, each)
+            meters.append((yield from meter_for(lab, site, each)))
+            yield from meters[-1].prepare()
+            yield from meters[-1].warm(slice_s)
+        medians = {meter: [] for meter in meters}
+        for number in range(rounds):
+            for meter in meters[:: -1 if number % 2 else 1]:
+                batch, _ = yield from meter.take(slice_s)
+                medians[meter].append(statistics.median(batch.times_ns))
+        return [(meter.record(), statistics.median(medians[meter])) for meter in meters]
+
+    return api.perform(job)
+
+
+def verdict(name, value, target, most=False):
+    """Prints one target's line, and returns whether it holds."""
+    holds = value <= target if most else value >= target
+    print(f"{'ok  ' if holds else 'MISS'} {name}: {value:.3g} (target {'≤' if most else '≥'} {target:g})")
+    return holds

@@ -1,0 +1,49 @@
+"""The two ways in which a job goes wrong: the user asked for the impossible, or a kernel failed."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WRONG = "wrong"
+    INVALID = "invalid"
+    COMPILE_ERROR = "compile_error"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    SKIPPED = "skipped"
+
+
+class UsageError(ValueError):
+    """Bad input. The message is one line that names the cause and, where there is one, the nearest valid choice."""
+
+
+class KernelFault(Exception):
+    """Ends one run. `message` is one line; `detail` is a build log or a traceback."""
+
+    def __init__(self, status: Status, message: str, detail: str = "", fatal: bool = False) -> None:
+        super().__init__(status, message, detail, fatal)
+        self.status = status
+        self.message = message
+        self.detail = detail
+        self.fatal = fatal
+        """The runner's memory or driver can no longer be trusted."""
+
+    @classmethod
+    def invalid(cls, refusal: UsageError) -> "KernelFault":
+        """For a job of many runs, in which a refusal costs only its own."""
+        return cls(Status.INVALID, str(refusal))
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def unknown(kind: str, word: object, choices: Iterable[object]) -> UsageError:
+    names = {str(choice).lower(): str(choice) for choice in choices}
+    if not names:
+        return UsageError(f"unknown {kind} {word!r}; there are none")
+    listed = ", ".join(names.values())
+    close = get_close_matches(str(word).lower(), names, 1, 0.5)
+    hint = f"did you mean {names[close[0]]!r}? Choices: {listed}" if close else f"choose from {listed}"
+    return UsageError(f"unknown {kind} {word!r}; {hint}")

@@ -1,0 +1,101 @@
+"""Verify only, on the shapes and workgroups where a missing bounds check shows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import parsing
+from ..errors import KernelFault, Status, UsageError
+from ..events import Job, Progress
+from ..lab import Lab
+from ..meter import Meter, blank, failed
+from ..protocol import Config, Enumerate, Shape, Site, Spec
+from ..record import Run
+from ..setup import Setup, sites
+from ..space import Space
+from .pick import choose
+from .run import Ended
+
+_TINY_ODD_PRIME = ((1, 1, 1), (2, 3, 5), (15, 9, 21), (61, 67, 31), (127, 131, 37), (64, 32, 16))
+_LONG = (1009, 4099, 1024)
+"""Added for problems with one size, whose workgroups are long."""
+_MAX_COMBINATIONS = 32
+
+
+def check(lab: Lab, setup: Setup, shapes: Sequence[Any] | None = None) -> Job[list[Run]]:
+    """`shapes` replaces the standard ones. The setup's own shape is checked as well as them, if it has one."""
+    try:
+        found = yield from sites(lab, setup)
+    except KernelFault as fault:
+        return [failed(blank(setup.target, kind="check"), fault)]
+    runs: list[Run] = []
+    for number, site in enumerate(found):
+        wanted = [parsing.shape(site.problem, each, site.shape) for each in shapes] if shapes else _shapes(site, setup)
+        refusals = []
+        for index, shape in enumerate(wanted):
+            yield Progress(str(site.target), number + index / len(wanted), len(found))
+            at, before = replace(site, shape=shape), len(runs)
+            try:
+                yield from _check_shape(lab, at, setup, runs, index if not shapes else None)
+            except UsageError as refusal:
+                refusals.append(refusal)
+                runs.append(failed(blank(at, kind="check"), KernelFault(Status.SKIPPED, str(refusal))))
+            except KernelFault as fault:
+                runs.append(failed(blank(at, kind="check"), fault))
+            for run in runs[before:]:
+                yield Ended(run)
+            if runs[-1].status in (Status.COMPILE_ERROR, Status.TIMEOUT) or site.device.unusable:
+                break  # it would only say the same again, slowly
+        if len(refusals) == len(wanted):
+            raise refusals[-1]
+    return runs
+
+
+def _shapes(site: Site, setup: Setup) -> list[Shape]:
+    keys, choices = site.problem.sizes, site.problem.choices
+    rows = [*_TINY_ODD_PRIME, *([(size,) for size in _LONG] if len(keys) == 1 else [])]
+    shapes = []
+    for number, row in enumerate(rows):
+        varied = {} if setup.shape else {key: values[number % len(values)] for key, values in choices.items()}
+        shapes.append(site.shape | varied | {key: row[axis % len(row)] for axis, key in enumerate(keys)})
+    shapes += [site.shape] if setup.shape else []
+    return list({tuple(shape.items()): shape for shape in shapes}.values())
+
+
+def _check_shape(lab: Lab, site: Site, setup: Setup, runs: list[Run], turn: int | None) -> Job[None]:
+    given = setup.given(site)
+    configs = [(yield from choose(lab, site, given, setup.timeout_s)).config]
+    if turn is not None:
+        request = Enumerate((site,), {name: [value] for name, value in given.items()})
+        space = (yield from lab.runner.ask(request, setup.timeout_s)).space
+        configs += [configs[0] | config for config in _spread(space, turn)]
+    for config in {tuple(each.items()): each for each in configs}.values():
+        meter = Meter(lab, Spec(site, config, setup.cache), setup.timeout_s, kind="check")
+        try:
+            yield from meter.prepare()
+            runs.append(meter.base)
+        except KernelFault as fault:
+            # A workgroup that kbench chose and the built kernel cannot take is no fault of the kernel's.
+            own_choice = fault.status is Status.INVALID and not fault.fatal and config != configs[0]
+            runs.append(failed(meter.base, KernelFault(Status.SKIPPED, fault.message) if own_choice else fault))
+            if fault.status is Status.TIMEOUT:
+                return
+
+
+def _spread(space: Space, turn: int) -> list[Config]:
+    """Each combination of parameters, or a fixed sample of them; the first also at its extreme workgroups."""
+    rank = sum(name.startswith("workgroup.") for name in space.names)
+    _, group = np.unique(space.codes[:, rank:], axis=0, return_inverse=True)
+    items = space.workgroups().prod(axis=1) if rank else np.ones(len(space))
+    groups = np.unique(group)
+    if len(groups) > _MAX_COMBINATIONS:
+        groups = np.sort(np.random.default_rng(0).choice(groups, _MAX_COMBINATIONS, replace=False))
+    rows = []
+    for number, each in enumerate(groups):
+        members = np.flatnonzero(group.ravel() == each)
+        members = members[np.argsort(items[members], kind="stable")]
+        places = (0, 0.5, 1) if number == 0 else ((number + turn) % 3 / 2,)
+        rows += [members[round(place * (len(members) - 1))] for place in places]
+    return [space.config(row) for row in rows]

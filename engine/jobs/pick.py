@@ -1,0 +1,166 @@
+"""The configuration to use, without measuring."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import workgroups
+from ..errors import KernelFault, Status, UsageError
+from ..events import Job
+from ..lab import Lab
+from ..protocol import Config, Enumerate, Fit, LaunchSize, Shape, Site, Spec
+from ..setup import Setup, one_site
+from ..store import subject
+from ..text import axes, pairs
+from ..workgroups import Sizes
+
+_MAX_TRIES = 64
+
+
+@dataclass(frozen=True)
+class Choice:
+    config: Config
+    source: str
+    """`tuned`, `nearest`, `table` or `calculator`."""
+    reason: str
+    shape: Shape = field(default_factory=dict)
+    launches: tuple[LaunchSize, ...] = ()
+    options: tuple[str, ...] = ()
+
+
+def pick(lab: Lab, setup: Setup) -> Job[Choice]:
+    site = yield from one_site(lab, setup)
+    return (yield from choose(lab, site, setup.given(site), setup.timeout_s))
+
+
+def table(lab: Lab, setup: Setup) -> Job[dict[str, Any]]:
+    """Every tuned shape, with all that a program needs to launch it without kbench."""
+    site = yield from one_site(lab, setup)
+    rows = []
+    for shape, config in sorted(lab.store.winners(subject(site)), key=lambda row: _order(row[0])):
+        at = Site(site.target, site.problem, site.variant, shape, site.device)
+        layout = yield from lab.runner.ask(Fit(Spec(at, config)), setup.timeout_s)
+        rows.append({"shape": shape, "config": config, "launches": layout.launches, "options": layout.options})
+    yield from lab.report_trouble()
+    about = {"device": site.device.name, "driver": site.device.driver, "fingerprint": site.variant.fingerprint}
+    return {"target": str(site.target), **about, "table": rows}
+
+
+def choose(lab: Lab, site: Site, given: Config, timeout_s: float) -> Job[Choice]:
+    """Completes `given`. The answer is valid for this device, kernel and grid, or an error says why none is."""
+    if site.device.unusable:
+        raise KernelFault(Status.SKIPPED, site.device.unusable)
+    picker = _Picker(lab, site, given, timeout_s)
+    tuned = [
+        (distance, shape, config)
+        for shape, config in lab.store.winners(subject(site))
+        if (distance := _distance(shape, site.shape)) < math.inf
+        and all(config.get(name) == value for name, value in given.items() if name != "threads")
+    ]
+    yield from lab.report_trouble()
+    for distance, shape, config in sorted(tuned, key=lambda row: row[0])[:4]:
+        source, reason = (
+            ("nearest", f"tuned for {pairs(shape, ',')}") if distance else ("tuned", "tuned for this shape")
+        )
+        if choice := (yield from picker.like(config | given, source, reason)):
+            return choice
+    return (yield from picker.untuned())
+
+
+def _order(shape: Shape) -> list[tuple[str, float]]:
+    return [(value, 0) if isinstance(value, str) else ("", value) for value in shape.values()]
+
+
+def _distance(a: Shape, b: Shape) -> float:
+    """By the ratios of the sizes. Shapes that differ in anything else, such as dtype, are unrelated."""
+    if a.keys() != b.keys():
+        return math.inf
+    total = 0.0
+    for key, x in a.items():
+        if x != (y := b[key]):
+            total += math.log2((abs(x) + 0.5) / (abs(y) + 0.5)) ** 2 if type(x) is int and type(y) is int else math.inf
+    return total
+
+
+class _Picker:
+    def __init__(self, lab: Lab, site: Site, given: Config, timeout_s: float) -> None:
+        self._lab, self._site, self._given, self._timeout_s = lab, site, given, timeout_s
+        self._refusal: Exception | None = None
+
+    def _fit(self, config: Config, source: str, reason: str) -> Job[Choice | None]:
+        try:
+            layout = yield from self._lab.runner.ask(Fit(Spec(self._site, config)), self._timeout_s)
+        except (UsageError, KernelFault) as error:
+            if isinstance(error, KernelFault) and error.status is not Status.INVALID:
+                raise
+            self._refusal = error
+            return None
+        return Choice(config, source, reason, self._site.shape, layout.launches, layout.options)
+
+    def _choices(self, fixed: Config) -> Job[Any]:
+        request = Enumerate((self._site,), {name: [value] for name, value in fixed.items()}, first=True)
+        return (yield from self._lab.runner.ask(request, self._timeout_s))
+
+    def like(self, config: Config, source: str, reason: str) -> Job[Choice | None]:
+        """This configuration, or else its parameters with the valid workgroup nearest to its own."""
+        if choice := (yield from self._fit(config, source, reason)):
+            return choice
+        if "workgroup" in self._given or config.get("workgroup", "auto") == "auto":
+            return None
+        return (yield from self._near(_without_workgroup(config), config["workgroup"], source, reason))
+
+    def _near(self, params: Config, wanted: Sizes, source: str, reason: str) -> Job[Choice | None]:
+        space = (yield from self._choices(params)).space
+        if len(space) and "workgroup" in space.config(0):
+            for row in workgroups.by_nearness(space.workgroups(), wanted)[:_MAX_TRIES]:
+                if choice := (yield from self._fit(space.config(row), source, reason)):
+                    return choice
+        return None
+
+    def untuned(self) -> Job[Choice]:
+        site, given = self._site, self._given
+        found = yield from self._choices(given)
+        if not len(found.space):
+            raise (yield from self._explain())
+        config, choice = found.space.config(0), None
+        if site.variant.kind != "opencl":
+            choice = yield from self._fit(config, "calculator", "the declared defaults")
+        elif "workgroup" in given or "workgroup" not in config:
+            choice = yield from self._fit({"workgroup": "auto"} | config, "calculator", "as given")
+        else:
+            if ideal := found.workload and workgroups.ideal(site.device, found.workload):
+                reason = "TensorFlow Lite's ideal workgroup for this GPU"
+                choice = yield from self._fit(config | {"workgroup": ideal}, "table", reason)
+            if not choice and found.prefer:
+                choice = yield from self.like(
+                    config | {"workgroup": found.prefer}, "calculator", "the kernel's own choice"
+                )
+            if not choice:
+                wanted = workgroups.calculate(site.device, found.grid)
+                reason = f"calculated for a {site.device.kind.upper()} and the grid {axes(found.grid)}"
+                choice = yield from self._near(_without_workgroup(config), wanted, "calculator", reason)
+        if choice:
+            return choice
+        assert self._refusal
+        raise self._refusal
+
+    def _explain(self) -> Job[Exception]:
+        """Why nothing is valid, and the nearest choice that is."""
+        site, given = self._site, self._given
+        defaults = {name: values[0] for name, values in site.variant.params.items()}
+        workgroup = {"workgroup": "auto"} if site.variant.kind == "opencl" else {}
+        free = (yield from self._choices(_without_workgroup(given))).space if "workgroup" in given else None
+        config = free.config(0) if free else workgroup | defaults
+        yield from self._fit(config | given, "", "")
+        refusal = self._refusal or UsageError(f"no configuration of {site.target} is valid at {pairs(site.shape, ',')}")
+        if free and "workgroup" in config:
+            wanted = config["workgroup"] if given["workgroup"] == "auto" else given["workgroup"]
+            if near := (yield from self._near(_without_workgroup(config), wanted, "", "")):
+                return UsageError(f"{refusal}; the nearest valid workgroup is {axes(near.config['workgroup'], 'x')}")
+        elif not free and (other := (yield from self._choices({})).space):
+            return UsageError(f"{refusal}; a valid choice is {pairs(other.config(0))}")
+        return refusal
+
+
+def _without_workgroup(config: Config) -> Config:
+    return {name: value for name, value in config.items() if name != "workgroup"}

@@ -1,0 +1,117 @@
+"""Verify, warm up and time: the job behind `kbench run`, `kbench.run` and the Live view."""
+
+import time
+from dataclasses import dataclass, replace
+
+from .. import cores
+from ..errors import KernelFault, UsageError
+from ..events import Event, Job, Progress
+from ..lab import Lab
+from ..meter import BATCH_S, Meter, Sampled, blank, failed
+from ..protocol import Site, Spec
+from ..record import Run
+from ..setup import Setup, one_site, sites
+from ..stopping import DEFAULT_BUDGET_S, Limits, Settling
+from ..store import subject
+from ..tally import MAX_KEPT
+from .pick import choose
+
+
+@dataclass(frozen=True)
+class Pace:
+    warmup_s: float = 0.35
+    """Long enough for a core's clock to ramp up."""
+    batch_s: float = BATCH_S
+    capacity: int = MAX_KEPT
+    endless: bool = False
+    """With no limit, go on after the estimate has settled."""
+
+
+@dataclass(frozen=True)
+class Began(Event):
+    """The setup has proved valid, and its kernel right."""
+
+    run: Run
+    spec: Spec
+
+
+@dataclass(frozen=True)
+class Ended(Event):
+    run: Run
+
+
+def run_all(lab: Lab, setup: Setup, limits: Limits, one: bool = False) -> Job[list[Run]]:
+    """Every variant of the target; with `one`, a target of several is refused."""
+    try:
+        found = [(yield from one_site(lab, setup))] if one else (yield from sites(lab, setup))
+    except KernelFault as fault:
+        run = yield from lab.save(failed(blank(setup.target), fault))
+        yield Ended(run)
+        return [run]
+    runs, refusals = [], []
+    for site in found:
+        try:
+            runs.append((yield from run_site(lab, site, setup, limits)))
+        except UsageError as refusal:
+            refusals.append(refusal)
+            runs.append(failed(blank(site, config=setup.given(site)), KernelFault.invalid(refusal)))
+            if len(refusals) == len(found) or setup.given(site).keys() - {"threads"}:
+                raise
+    return runs
+
+
+def meter_for(lab: Lab, site: Site, setup: Setup, capacity: int = MAX_KEPT, kind: str = "run") -> Job[Meter]:
+    """At the configuration that the user gave, completed by what `pick` answers."""
+    given = setup.given(site)
+    threads = {"threads": len(cores.usable())} if site.variant.threaded else {}
+    choice = yield from choose(lab, site, threads | given, setup.timeout_s)
+    source = "given" if "workgroup" in given else choice.source
+    if site.variant.kind != "opencl" and source == "calculator":
+        source = "given" if given else "default"
+    spec = Spec(site, choice.config, setup.cache)
+    return Meter(lab, spec, setup.timeout_s, capacity, config_source=source, kind=kind)
+
+
+def run_site(lab: Lab, site: Site, setup: Setup, limits: Limits, pace: Pace = Pace()) -> Job[Run]:
+    """Raises UsageError only before `Began`. A run that is cancelled is stored as far as it got."""
+    base, meter = blank(site, config=setup.given(site), cache=setup.cache), None
+    try:
+        meter = yield from meter_for(lab, site, setup, pace.capacity)
+        base = meter.base
+        yield from meter.prepare(setup.transfers)
+        yield Began(meter.base, meter.spec)
+        run = yield from _sample(meter, limits, pace)
+    except KernelFault as fault:
+        run = failed(base, fault)
+    except (GeneratorExit, KeyboardInterrupt):
+        if meter and meter.tally.count:
+            lab.store.add(meter.record("stopped"), subject(site))
+        raise
+    if run.ok and setup.threads and not site.variant.threaded:
+        whose = "the OpenCL driver chooses its own" if site.variant.kind == "opencl" else "this kernel has one"
+        run = replace(run, notes=(*run.notes, f"the thread count does not apply: {whose}"))
+    run = yield from lab.save(run, site)
+    yield Ended(run)
+    return run
+
+
+def _sample(meter: Meter, limits: Limits, pace: Pace) -> Job[Run]:
+    start = time.monotonic()
+    yield from meter.warm(pace.warmup_s)
+    settling, automatic = Settling(), not limits and not pace.endless
+    while True:
+        most, left_s = limits.left(meter.tally.count, meter.elapsed_ns / 1e9)
+        before = time.monotonic()
+        batch, flagged = yield from meter.take(min(pace.batch_s, left_s), most)
+        count, elapsed_s, now = meter.tally.count, meter.elapsed_ns / 1e9, time.monotonic()
+        run = meter.record(exact=False)
+        settled = settling.verdict(run, elapsed_s)
+        yield Sampled(replace(run, stop=settled), batch, flagged=flagged)
+        stop = limits.reached(count, elapsed_s)
+        if automatic:  # by the wall clock, and with room for another batch like the last
+            stop = settled or ("max_time" if now - start + 1.2 * (now - before) > DEFAULT_BUDGET_S else None)
+        if stop:
+            return meter.record(stop)
+        if not pace.endless:
+            by_time = (now - start) / DEFAULT_BUDGET_S if automatic else elapsed_s / (limits.max_time_s or float("inf"))
+            yield Progress(run.target, max(by_time, count / (limits.max_iters or float("inf"))), 1)

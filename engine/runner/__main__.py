@@ -1,0 +1,48 @@
+"""Answers requests from standard input, one at a time, until the parent goes."""
+
+import contextlib
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import BinaryIO
+
+from . import phases
+
+
+def _listen(incoming: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
+    """Reads ahead, so that the end of input is seen even while a kernel runs."""
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            requests.put(pickle.load(incoming))
+    os._exit(0)
+
+
+def main() -> None:
+    # Drivers and printf write to descriptor 1, and a kernel file may read 0, so the protocol moves off both.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG: works even while a kernel holds the GIL
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the runner goes first
+
+    def send(message: object) -> None:
+        outgoing.write(pickle.dumps(message))
+        outgoing.flush()
+
+    phases.connect(send)
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    from .service import answer
+
+    while True:
+        send(answer(pickle.loads(requests.get())))
+
+
+main()

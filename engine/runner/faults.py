@@ -1,0 +1,50 @@
+"""Turns an exception from a user's code or a compiler into a fault that names the user's file and line."""
+
+import re
+import site
+import sysconfig
+import traceback
+from pathlib import Path
+
+from kbench.kernels import catalog
+
+from ..errors import KernelFault, Status
+from ..protocol import Phase
+
+_LIBRARIES = [
+    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
+    *(Path(folder).resolve() for folder in (*site.getsitepackages(), site.getusersitepackages())),
+    catalog.ROOT,
+    Path(__file__).resolve().parents[1],
+    (Path(__file__).parents[2] / "__init__.py").resolve(),
+]
+_NUMBA_NOISE = re.compile(r"Failed in \w+ mode pipeline|During:|Pass \w+$|File \"|$")
+
+
+def is_users(file: str) -> bool:
+    path = Path(file).resolve()
+    return not file.startswith("<frozen") and not any(path.is_relative_to(folder) for folder in _LIBRARIES)
+
+
+def explain(error: BaseException, phase: Phase) -> KernelFault:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    places = [(frame.filename, frame.lineno) for frame in frames]
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno))
+        summary = f"{type(error).__name__}: {error.msg}"
+    elif isinstance(error, SystemExit):
+        summary = f"sys.exit({error.code!r}) was called"
+    elif isinstance(error, MemoryError):
+        summary = f"out of memory: {error}".rstrip(": ")
+    elif type(error).__module__.startswith("numba"):
+        quoted = [place for place in re.findall(r'File "(.+?)", line (\d+)', str(error)) if is_users(place[0])]
+        places += quoted[:1]
+        lines = [line.strip(" >") for line in str(error).splitlines() if not _NUMBA_NOISE.match(line.strip())]
+        summary = f"{type(error).__name__}: {' '.join(lines[: 2 if lines and lines[0].endswith(':') else 1])}"
+    else:
+        summary = f"{type(error).__name__}: {' '.join(str(error).split())}".rstrip(": ")
+    where = f"{Path(places[-1][0]).name}:{places[-1][1]}: " if places else ""
+    running = phase in (Phase.VERIFYING, Phase.MEASURING, Phase.CHECKING) or isinstance(error, MemoryError)
+    stack = frames if places else traceback.extract_tb(error.__traceback__)
+    detail = "".join([*traceback.format_list(stack), *traceback.format_exception_only(error)])
+    return KernelFault(Status.CRASHED if running else Status.COMPILE_ERROR, (where + summary)[:400], detail[-20_000:])

@@ -1,0 +1,132 @@
+"""Times a numba kernel or a Python callable on the host."""
+
+import gc
+import sys
+import time
+from functools import lru_cache
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from kbench.kernels.variants import HostVariant
+
+from ..protocol import Batch, Inspection, Phase, Spec
+from . import asking, assembly, host_kernels, layout, loop, phases, pinning, probe
+from .buffers import Buffer, Role
+from .workspace import Workspace
+
+
+@lru_cache(1)
+def _blas_pools(modules_loaded: int) -> Any:
+    """Finding them takes milliseconds, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _numba_pool_started() -> bool:
+    return bool(getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False))
+
+
+class HostBackend:
+    first_call_grace_s = 0.25
+
+    def __init__(self, variant: HostVariant, spec: Spec, workspace: Workspace) -> None:
+        host_kernels.require_features(variant)
+        layout.require_allowed(variant, spec.site, spec.config)
+        phases.enter(Phase.COMPILING)
+        offered = layout.offer(spec.site, spec.config)
+        self._workspace, self._cold = workspace, spec.cache == "cold"
+        self._threads: int = spec.config.get("threads", 1)
+        self._threaded = spec.site.variant.threaded
+        self._kernel = host_kernels.kernel(variant, offered)
+        wanted = asking.call(variant.scratch, offered) if variant.scratch else []
+        self.extras = [workspace.extra(each, offered, number) for number, each in enumerate(wanted)]
+        params = {} if host_kernels.is_factory(variant) else {name: spec.config[name] for name in variant.params}
+        given = [*workspace.args.items(), *((each.name, each) for each in self.extras), *params.items()]
+        values = [value.array if isinstance(value, Buffer) else value for _, value in given]
+        self._args = host_kernels.bind(self._kernel, [name for name, _ in given], values)
+        if host_kernels.is_python(variant):
+            self.notes = ["includes call overhead"]
+            self._loop, self._signature = _python_loop, None
+            self.first_call_grace_s = 10.0  # it may import or compile at its first call
+            loop.ready(loop.table([]), loop.table([]))
+        else:
+            self.notes = []
+            self._signature = host_kernels.compile_for(self._kernel, self._args)
+            self._loop = loop.timing_loop(self._signature)  # type: ignore[assignment]
+        self._parallel = self._signature is not None and bool(
+            self._kernel.overloads[self._signature.args].library._reload_init  # type: ignore[attr-defined]
+            or self._kernel.overloads[self._signature.args].reload_init  # type: ignore[attr-defined]
+        )
+        self.activate()
+        self.clock_hz()  # compiles the probe
+
+    def _restored(self) -> list[Buffer]:
+        return [each for each in self._workspace.buffers if each.role is Role.RESTORED]
+
+    def batchable(self) -> bool:
+        return not (self._cold or self._restored())
+
+    def activate(self) -> None:
+        pinning.pin_new_threads()
+        if _numba_pool_started():
+            numba.set_num_threads(self._threads)
+        _blas_pools(len(sys.modules)).limit(limits=self._threads)
+
+    def push(self) -> None:
+        pass
+
+    def pull(self) -> None:
+        pass
+
+    def sample(self, calls: int, budget_ns: int, most: int) -> Batch:
+        times = np.empty(most)
+        restores = loop.table(self._restored())
+        flushes = loop.table([*self._workspace.buffers, *self.extras] if self._cold else [])
+        start = time.perf_counter_ns()
+        count = self._loop(self._kernel, self._args, calls, budget_ns, times, restores, flushes)
+        elapsed_ns = time.perf_counter_ns() - start
+        times = np.maximum(times[:count], 1) / calls
+        brief = not self.batchable() and times.min() < 1000
+        notes = ("calls are timed one by one, so each includes a reading of the clock (about 25 ns)",) if brief else ()
+        return Batch(times, calls, elapsed_ns, None, notes=notes)
+
+    def clock_hz(self) -> float:
+        return probe.clock_hz(self._threads if self._parallel else 1)
+
+    def inspect(self) -> Inspection:
+        if self._signature is None:
+            return Inspection({"kind": "a Python callable, with no assembly to show"}, "")
+        return assembly.inspect(self._kernel, self._signature)
+
+
+def _python_loop(
+    kernel: Any,
+    args: tuple[Any, ...],
+    calls: int,
+    budget_ns: int,
+    times: NDArray[np.float64],
+    restores: loop.Table,
+    flushes: loop.Table,
+) -> int:
+    """The compiled loop's twin, for what numba cannot call."""
+    now, repeats, prepare = time.perf_counter_ns, range(calls), len(restores) or len(flushes)
+    gc.disable()
+    try:
+        begin = now()
+        for sample in range(len(times)):
+            if prepare:
+                loop.ready(restores, flushes)
+            start = now()
+            for _ in repeats:
+                kernel(*args)
+            end = now()
+            times[sample] = end - start
+            if end - begin >= budget_ns:
+                return sample + 1
+        return len(times)
+    finally:
+        gc.enable()

@@ -1,0 +1,19 @@
+"""Tells the supervisor what the runner is doing, which sets the deadline and explains a crash."""
+
+from collections.abc import Callable
+
+from ..protocol import Entered, Phase
+
+current = Phase.STARTING
+_listeners: list[Callable[[Entered], None]] = []
+
+
+def connect(send: Callable[[Entered], None]) -> None:
+    _listeners.append(send)
+
+
+def enter(phase: Phase, grace_s: float = 0.0) -> None:
+    global current
+    current = phase
+    for send in _listeners:
+        send(Entered(phase, grace_s))

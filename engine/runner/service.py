@@ -1,0 +1,137 @@
+"""Answers each kind of request, keeping cases and compiled kernels for the next."""
+
+import contextlib
+import ctypes
+import sys
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import Any
+
+import psutil
+
+from kbench.kernels.variants import HostVariant
+
+from .. import protocol
+from ..errors import KernelFault, UsageError
+from ..protocol import Layout, Phase, Prepared, Site, Spec
+from . import devices, enumeration, faults, host_kernels, layout, loading, phases, turn
+from .bench import Backend, Bench
+from .host import HostBackend
+from .workspace import Workspace, require_room
+
+_KEPT_CASES = 64
+_KEPT_BENCHES = 16
+_KEPT_BYTES = psutil.virtual_memory().total // 16
+
+
+@dataclass
+class _Kept:
+    workspace: Workspace
+    benches: OrderedDict[object, Bench] = field(default_factory=OrderedDict)
+
+    def nbytes(self) -> int:
+        extras = (each.raw.nbytes for bench in self.benches.values() for each in bench.backend.extras)
+        return self.workspace.nbytes + sum(extras)
+
+
+_cases: OrderedDict[object, _Kept] = OrderedDict()
+
+
+def answer(request: object) -> object:
+    """The reply, or an exception that holds only text: a library's own would import that library into the parent."""
+    try:
+        phases.enter(Phase.LOADING)
+        if isinstance(request, protocol.Describe):
+            return loading.describe(request.target)
+        with turn.taken():
+            return _dispatch(request)
+    except (UsageError, KernelFault) as error:
+        return error.with_traceback(None)
+    except BaseException as error:
+        return faults.explain(error, phases.current)
+    finally:
+        with contextlib.suppress(Exception):  # so that output counts against the request that made it
+            sys.stdout.flush()
+            ctypes.CDLL(None).fflush(None)
+
+
+def _dispatch(request: object) -> object:
+    match request:
+        case protocol.ListDevices(opencl=opencl, try_builds=try_builds):
+            return devices.listed(try_builds) if opencl else (devices.host(),)
+        case protocol.Enumerate(sites=sites):
+            _, variant = loading.find(sites[0])
+            for site in sites:
+                require_room(variant.problem, site.shape)
+            return enumeration.choices(variant, request)
+        case protocol.Fit(spec=spec):
+            return _fit(spec)
+        case protocol.Prepare(spec=spec):
+            return _prepare(spec)[1]
+        case protocol.Measure(spec=spec):
+            return _bench(spec).measure(request)
+        case protocol.TimeTransfers(spec=spec):
+            backend: Any = _bench(spec).backend
+            return backend.time_transfers()
+        case protocol.Inspect(spec=spec):
+            return _backend(spec).inspect()
+    raise TypeError(f"not a request: {request!r}")
+
+
+def _fit(spec: Spec) -> Layout:
+    loaded, variant = loading.find(spec.site)
+    require_room(variant.problem, spec.site.shape)
+    if isinstance(variant, HostVariant):
+        host_kernels.require_features(variant)
+        layout.require_allowed(variant, spec.site, spec.config)
+        return Layout()
+    from . import programs
+
+    _, planned = programs.fit(variant, loaded.sources[variant], spec)
+    return Layout(tuple(size for _, size in planned), layout.build_options(variant, spec.site, spec.config))
+
+
+def _case(site: Site) -> _Kept:
+    _, variant = loading.find(site)
+    key = variant.problem, *site.shape.items()
+    if key not in _cases:
+        while _cases and (len(_cases) >= _KEPT_CASES or sum(each.nbytes() for each in _cases.values()) > _KEPT_BYTES):
+            _cases.popitem(last=False)
+        _cases[key] = _Kept(Workspace(variant.problem, site.shape))
+    _cases.move_to_end(key)
+    return _cases[key]
+
+
+def _backend(spec: Spec) -> Backend:
+    loaded, variant = loading.find(spec.site)
+    _fit(spec)  # before the inputs are made, which may take long
+    workspace = _case(spec.site).workspace
+    if isinstance(variant, HostVariant):
+        return HostBackend(variant, spec, workspace)
+    from .opencl import OpenCLBackend
+
+    return OpenCLBackend(variant, loaded.sources[variant], spec, workspace)
+
+
+def _key(spec: Spec) -> object:
+    return spec.site.variant.fingerprint, spec.site.device.index, spec.cache, *spec.config.items()
+
+
+def _prepare(spec: Spec) -> tuple[Bench, Prepared]:
+    backend = _backend(spec)
+    kept = _case(spec.site)
+    kept.benches.pop(_key(spec), None)
+    bench = Bench(kept.workspace, backend)
+    prepared = bench.verify()
+    while kept.benches and (len(kept.benches) >= _KEPT_BENCHES or kept.nbytes() > 4 * _KEPT_BYTES):
+        kept.benches.popitem(last=False)
+    kept.benches[_key(spec)] = bench
+    return bench, prepared
+
+
+def _bench(spec: Spec) -> Bench:
+    benches = _case(spec.site).benches
+    if _key(spec) not in benches:
+        return _prepare(spec)[0]
+    benches.move_to_end(_key(spec))
+    return benches[_key(spec)]

@@ -1,0 +1,160 @@
+"""What the user asked for, as typed, and the sites that it comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from kbench.kernels.device import Device
+
+from . import cores, parsing
+from .errors import UsageError, unknown
+from .events import Job
+from .protocol import Cache, Catalog, Config, Describe, ListDevices, ProblemInfo, Site, VariantInfo, Workgroup
+from .supervisor import DEFAULT_TIMEOUT_S
+from .target import Target
+
+if TYPE_CHECKING:
+    from .lab import Lab
+
+NO_OPENCL = (
+    "no OpenCL platform was found in /etc/OpenCL/vendors or OCL_ICD_VENDORS; install your GPU's driver, or PoCL for "
+    "the CPU (`apt install pocl-opencl-icd`, or `conda install -c conda-forge pocl`). numba kernels work without one"
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    target: Target
+    shape: Any = None
+    """Text, a size, sizes or a mapping; see `parsing.shape`."""
+    workgroup: Workgroup | None = None
+    threads: int | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    device: str | int | None = None
+    cache: Cache = "warm"
+    timeout_s: float = DEFAULT_TIMEOUT_S
+    transfers: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        target: Any,
+        *,
+        shape: Any = None,
+        workgroup: Any = None,
+        threads: int | str | None = None,
+        params: Mapping[str, Any] | None = None,
+        device: str | int | None = None,
+        cache: str = "warm",
+        timeout: float | str = DEFAULT_TIMEOUT_S,
+        transfers: bool = False,
+    ) -> Setup:
+        """Checks all that can be checked without the kernel file."""
+        if cache not in ("warm", "cold"):
+            raise unknown("cache mode", cache, ("warm", "cold"))
+        return cls(
+            Target.of(target),
+            shape,
+            None if workgroup is None else parsing.workgroup(workgroup),
+            None if threads is None else thread_count(threads),
+            params or {},
+            device,
+            "cold" if cache == "cold" else "warm",
+            parsing.seconds("the timeout", timeout),
+            transfers,
+        )
+
+    def given(self, site: Site) -> Config:
+        """The part of the configuration that the user chose, as far as it applies to this site."""
+        config: Config = {}
+        if self.workgroup and site.variant.kind == "opencl":
+            config["workgroup"] = self.workgroup
+        if self.threads and site.variant.threaded:
+            config["threads"] = self.threads
+        declared = site.variant.params
+        return config | {n: parsing.like(n, value, declared[n]) for n, value in self.params.items() if n in declared}
+
+
+def thread_count(given: object) -> int:
+    count, usable = parsing.integer("threads", given), len(cores.usable())
+    if count > usable:
+        raise UsageError(f"threads is {count}, past the usable cores; the nearest valid value is {usable}")
+    return count
+
+
+def choose_device(devices: Sequence[Device], wanted: str | int | None) -> Device:
+    """By index or part of a name; by default the best GPU, else the CPU device."""
+    opencl = [each for each in devices if each.api == "opencl"]
+    if wanted is None:
+        if not opencl:
+            return Device("none", "cpu", unusable=NO_OPENCL)
+        return max(opencl, key=_merit)
+    text = str(wanted).strip().lower()
+    if text.isdigit():
+        found = [each for each in devices if str(each.index) == text]
+    else:
+        found = [each for each in devices if text in f"{each.name} {each.platform} {each.kind}".lower()]
+        found = found or [each for each in devices if text == "pocl" and "PoCL" in each.driver]
+    if not found:
+        choices = "; ".join(f"{each.index} is {each.name} ({each.platform})" for each in devices)
+        raise UsageError(f"unknown device {wanted!r}: {choices}" + ("" if opencl else f"; {NO_OPENCL}"))
+    return max(found, key=_merit)
+
+
+def _merit(device: Device) -> tuple[object, ...]:
+    real = "simulator" not in device.name.lower()
+    # Integrated GPUs count many small compute units and share the host's memory; a discrete card comes first.
+    discrete = device.kind == "gpu" and any(name in device.vendor.lower() for name in ("nvidia", "advanced micro"))
+    speed = device.compute_units * device.nominal_mhz
+    return device.api == "opencl", not device.unusable, real, device.kind == "gpu", discrete, speed
+
+
+def named(catalog: Catalog, target: Target) -> list[tuple[ProblemInfo, VariantInfo]]:
+    """The variants that a target stands for."""
+    if target.problem and target.problem not in catalog.problems:
+        raise unknown(f"problem in {target.file}:", target.problem, catalog.problems)
+    problems = [catalog.problems[target.problem]] if target.problem else list(catalog.problems.values())
+    if target.variant and target.variant not in problems[0].variants:
+        raise unknown(f"{problems[0].name} variant", target.variant, problems[0].variants)
+    found = [(p, v) for p in problems for v in p.variants.values() if target.variant in (None, v.name)]
+    if not found:
+        raise UsageError(f"{target} has no variant yet; declare one with .numba, .opencl or .reference")
+    return found
+
+
+def sites(lab: Lab, setup: Setup) -> Job[list[Site]]:
+    """Raises KernelFault if the kernel file does not import."""
+    catalog = yield from lab.runner.ask(Describe(setup.target), setup.timeout_s)
+    pairs = named(catalog, setup.target)
+    opencl = any(variant.kind == "opencl" for _, variant in pairs)
+    devices = yield from lab.runner.ask(ListDevices(opencl or setup.device is not None), setup.timeout_s)
+    device = choose_device(devices, setup.device)
+    if opencl and device.api == "host":
+        raise UsageError(f"device {setup.device!r} is the host as numba uses it, not an OpenCL device")
+    found: dict[tuple[str, str], Site] = {}
+    for problem, variant in sorted(pairs, key=lambda pair: not pair[1].by_device):  # a name outranks what it stands for
+        real = problem.variants[variant.by_device[device.kind]] if variant.by_device else variant
+        target = replace(setup.target, problem=problem.name, variant=variant.name)
+        where = device if variant.kind == "opencl" else replace(devices[-1], index=-1)
+        found.setdefault(
+            (problem.name, real.name), Site(target, problem, real, parsing.shape(problem, setup.shape), where)
+        )
+    order = [(problem.name, variant.name) for problem, variant in pairs]
+    chosen = sorted(found.values(), key=lambda site: order.index((site.problem.name, str(site.target.variant))))
+    declared = {name for site in chosen for name in site.variant.params}
+    if stray := next((name for name in setup.params if name not in declared), None):
+        raise unknown(f"{setup.target} parameter", stray, sorted(declared))
+    if setup.workgroup and not opencl:
+        raise UsageError(f"{setup.target} is not an OpenCL kernel, so it has no workgroup; try --threads or --set")
+    return chosen
+
+
+def one_site(lab: Lab, setup: Setup) -> Job[Site]:
+    """For jobs that take one variant. A bare problem will do if only one of its variants is not a reference."""
+    found = yield from sites(lab, setup)
+    own = [site for site in found if site.variant.name != "reference"] or found
+    if len(own) > 1:
+        raise UsageError(f"{setup.target} has several variants; name one of {', '.join(str(s.target) for s in own)}")
+    return own[0]

@@ -1,0 +1,64 @@
+"""What to run: `[FILE.py:]PROBLEM[/VARIANT]`, or a problem that exists only in the caller's memory."""
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kbench.kernels import catalog
+
+from .errors import UsageError, unknown
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A problem from a script or a notebook, with what it needs to be rebuilt in the runner."""
+
+    pickled: bytes = field(repr=False)
+    sys_path: tuple[str, ...]
+    folder: str
+
+
+@dataclass(frozen=True)
+class Target:
+    problem: str | None = None
+    """None stands for every problem of the file, or every built-in one."""
+    variant: str | None = None
+    file: str | None = None
+    """As the user wrote it."""
+    path: Path | None = None
+    parcel: Parcel | None = None
+
+    def __str__(self) -> str:
+        name = "/".join(part for part in (self.problem, self.variant) if part)
+        return ":".join(part for part in (self.file, name) if part)
+
+    @classmethod
+    def of(cls, given: Any) -> "Target":
+        """From text, a path, a problem or a variant."""
+        if isinstance(given, Target):
+            return given
+        if isinstance(given, str | os.PathLike):
+            return cls._parse(os.fspath(given).strip())
+        import cloudpickle
+
+        problem = getattr(given, "problem", given)
+        if not hasattr(problem, "variants"):
+            raise UsageError(f"{given!r} is not a target, a problem or a variant")
+        parcel = Parcel(cloudpickle.dumps(problem), tuple(map(os.path.abspath, sys.path)), os.getcwd())
+        return cls(problem.name, None if problem is given else given.name, parcel=parcel)
+
+    @classmethod
+    def _parse(cls, text: str) -> "Target":
+        stem, suffix, name = (text + ":" if text.endswith(".py") else text).rpartition(".py:")
+        problem, _, variant = name.partition("/")
+        if not suffix:
+            if problem not in catalog.names():
+                raise unknown("problem", problem, catalog.names())
+            return cls(problem, variant or None)
+        file = stem + ".py"
+        path = Path(file).expanduser().absolute()
+        if not path.is_file():
+            raise unknown("kernel file", file, sorted(str(p) for p in Path(file).parent.glob("*.py"))[:12])
+        return cls(problem or None, variant or None, file, path)
