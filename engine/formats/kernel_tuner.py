@@ -1,0 +1,42 @@
+"""Kernel Tuner's cache files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import Status, UsageError
+from .trial import UNIT_NS, Trial, failure, scalars, timed
+
+
+def closed(text: str) -> str:
+    """Kernel Tuner appends a line per entry, each ending in a comma, and closes the braces only when it finishes."""
+    if '"tune_params_keys"' not in text[: 2**16]:
+        return text
+    body = text.rstrip()
+    if body.endswith(("},", "{")):
+        return body.removesuffix(",") + "}}"
+    head, _, last = body.rpartition("\n")
+    cut_short = head.rstrip().endswith(("},", '"cache": {')) and last.count("{") > last.count("}") - 1
+    return head.rstrip().removesuffix(",") + "}}" if cut_short else text
+
+
+def device(document: dict[str, Any]) -> str | None:
+    return name if isinstance(name := document.get("device_name"), str) else None
+
+
+def trials(document: dict[str, Any], path: Path) -> Iterator[Trial]:
+    names, cache = document.get("tune_params_keys"), document["cache"]
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names) and isinstance(cache, dict)):
+        raise UsageError(f'{path.name} needs "tune_params_keys", a list of names, and "cache", an object')
+    for key, entry in cache.items():
+        place = f"{path.name} entry {key!r:.80}"
+        if missing := [name for name in names if not isinstance(entry, dict) or name not in entry]:
+            raise UsageError(f"{place} has no {missing[0]!r}")
+        config = scalars({name: entry[name] for name in names})
+        time = entry.get("time", entry.get(str(document.get("objective"))) if "times" not in entry else None)
+        if "__error__" in entry or isinstance(time, str):
+            yield Trial(place, config, status=failure(str(entry.get("__error__", time))) or Status.CRASHED)
+        elif "time" not in entry:
+            raise UsageError(f"{place} has no 'time'")
+        else:
+            yield timed(place, config, time, UNIT_NS["ms"])

@@ -1,0 +1,71 @@
+"""A tuning space with a time for each configuration, from a table, a Kernel Tuner cache or T4 results."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import Status, UsageError
+from ..protocol import Value
+from ..space import MAX_CONFIGS, Space
+from . import kernel_tuner, t4, timesheet
+from .files import parse_json, read_text
+from .trial import Trial
+
+MAX_PARAMETERS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    name: str
+    device: str | None
+    space: Space
+    times_ns: NDArray[np.float64]
+    """One per row of the space; infinite for a failure."""
+    statuses: tuple[Status, ...]
+
+
+def read(path: str | Path) -> Recorded:
+    path = Path(path).expanduser()
+    name, text = Path(path.name.removesuffix(".gz")).stem, read_text(path)
+    if not text[:4096].lstrip().startswith(("{", "[")):
+        return _collect(path, name, None, timesheet.trials(text, path))
+    document = parse_json(kernel_tuner.closed(text), path)
+    if isinstance(document, dict) and "cache" in document:
+        return _collect(path, name, kernel_tuner.device(document), kernel_tuner.trials(document, path))
+    if isinstance(document, dict) and "results" in document:
+        return _collect(path, name, t4.device(document), t4.trials(document, path))
+    raise UsageError(f'{path.name} is neither a Kernel Tuner cache, which has "cache", nor T4, which has "results"')
+
+
+def _collect(path: Path, name: str, device: str | None, trials: Iterable[Trial]) -> Recorded:
+    axes: dict[str, dict[Value, int]] = {}
+    results: dict[tuple[int, ...], tuple[float, Status]] = {}
+    repeats: dict[tuple[int, ...], list[tuple[float, Status]]] = {}
+    for trial in trials:
+        axes = axes or {parameter: {} for parameter in trial.config}
+        if not 0 < len(axes) <= MAX_PARAMETERS:
+            raise UsageError(f"{trial.place} has {len(axes)} parameters; kbench takes 1 to {MAX_PARAMETERS}")
+        if odd := axes.keys() ^ trial.config.keys():
+            raise UsageError(f"{trial.place} and the first configuration do not both have {min(odd)!r}")
+        key = tuple([codes.setdefault(trial.config[parameter], len(codes)) for parameter, codes in axes.items()])
+        if key in results:
+            repeats.setdefault(key, [results[key]]).append((trial.time_ns, trial.status))
+        results[key] = trial.time_ns, trial.status
+        if len(results) > MAX_CONFIGS:
+            raise UsageError(f"{path.name} holds more than the limit of {MAX_CONFIGS:,} configurations")
+    if not results:
+        raise UsageError(f"{path.name} holds no configurations")
+    results |= {key: sorted(each)[len(each) // 2] for key, each in repeats.items()}
+    times_ns, statuses = zip(*results.values(), strict=True)
+    return Recorded(name, device, _sorted_space(axes, np.array(list(results), np.int32)), np.array(times_ns), statuses)
+
+
+def _sorted_space(axes: dict[str, dict[Value, int]], codes: NDArray[np.int32]) -> Space:
+    """Numbers ascend, and words follow them in the order met."""
+    values = [sorted(each, key=lambda value: np.inf if isinstance(value, str) else value) for each in axes.values()]
+    for axis, (met, ordered) in enumerate(zip(axes.values(), values, strict=True)):
+        codes[:, axis] = np.argsort([met[value] for value in ordered])[codes[:, axis]]
+    return Space(tuple(axes), tuple(map(tuple, values)), codes)
