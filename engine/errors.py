@@ -30,11 +30,6 @@ class KernelFault(Exception):
         self.fatal = fatal
         """The runner's memory or driver can no longer be trusted."""
 
-    @classmethod
-    def invalid(cls, refusal: UsageError) -> "KernelFault":
-        """For a job of many runs, in which a refusal costs only its own."""
-        return cls(Status.INVALID, str(refusal))
-
     def __str__(self) -> str:
         return self.message
 

@@ -41,6 +41,23 @@ class Progress(Event):
     seconds_left: float | None = None
 
 
+def relay(job: Job[Result], change: Callable[[Event], Event | None]) -> Job[Result | None]:
+    """Passes a job's events on through `change`, and cancels the job if that returns None."""
+    try:
+        while (event := change(next(job))) is not None:
+            yield event
+    except StopIteration as stop:
+        result: Result = stop.value
+        return result
+    finally:
+        job.close()
+    return None
+
+
+def until(job: Job[Result], over: Callable[[], bool]) -> Job[Result | None]:
+    return relay(job, lambda event: None if over() else event)
+
+
 def finish(job: Job[Result], listener: Callable[[Event], object] = lambda event: None) -> Result:
     """Runs a job to its end."""
     try:

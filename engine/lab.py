@@ -1,5 +1,6 @@
 """What every job works with: a runner, the store and the sensors."""
 
+from dataclasses import replace
 from typing import Self
 
 from .events import Job, Notice
@@ -31,6 +32,8 @@ class Lab:
         self.sensors.close()
 
     def save(self, run: Run, site: Site | None = None, job: str | None = None) -> Job[Run]:
+        if site and site.target.path:  # a cluster's worker ran its own copy
+            run = replace(run, path=str(site.target.path))
         saved = self.store.add(run, subject(site) if site else "", job)
         yield from self.report_trouble()
         return saved

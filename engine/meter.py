@@ -6,10 +6,10 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from .errors import KernelFault
-from .events import Event, Job, Working
+from .errors import KernelFault, Status, UsageError
+from .events import Event, Job, Working, relay
 from .lab import Lab
-from .protocol import Batch, Measure, Phase, Prepare, Site, Spec, TimeTransfers
+from .protocol import Batch, Measure, Phase, Prepare, Reply, Request, Site, Spec, TimeTransfers
 from .record import Clock, Run
 from .tally import MAX_KEPT, Tally
 from .target import Target
@@ -45,20 +45,35 @@ def blank(where: Site | Target, **values: Any) -> Run:
         values |= {"device": device.name, "driver": device.driver, "shape": where.shape}
         values |= {"fingerprint": where.variant.fingerprint}
     return Run(
-        target=str(target), path=target.path and str(target.path), host=platform.node(), versions=_versions(), **values
+        target=str(target),
+        path=str(target.path) if target.path else None,
+        host=platform.node(),
+        versions=_versions(),
+        **values,
     )
 
 
-def failed(run: Run, fault: KernelFault) -> Run:
+def failed(run: Run, fault: KernelFault | UsageError) -> Run:
     """The record of a fault. Whatever was measured before it is dropped: it was the time of a broken kernel."""
+    if isinstance(fault, UsageError):  # in a job of many runs, a refusal costs only its own
+        fault = KernelFault(Status.INVALID, str(fault))
     return replace(run, status=fault.status, message=fault.message, detail=fault.detail or None, verified=False)
 
 
 class Meter:
     """Its jobs raise KernelFault; `failed(meter.base, fault)` is then the record."""
 
-    def __init__(self, lab: Lab, spec: Spec, timeout_s: float, capacity: int = MAX_KEPT, **values: Any) -> None:
-        self.lab, self.spec, self.timeout_s = lab, spec, timeout_s
+    def __init__(
+        self,
+        lab: Lab,
+        spec: Spec,
+        timeout_s: float,
+        capacity: int = MAX_KEPT,
+        call_timeout_s: float | None = None,
+        **values: Any,
+    ) -> None:
+        self.lab, self.spec = lab, spec
+        self._timeout_s, self._call_timeout_s = timeout_s, call_timeout_s
         self.base = blank(spec.site, config=spec.config, cache=spec.cache, **values)
         self.tally = Tally(capacity)
         self.elapsed_ns = 0
@@ -67,20 +82,31 @@ class Meter:
         self._notes: dict[str, None] = {}
         self._last: Batch | None = None
 
+    def _ask(self, request: Request[Reply]) -> Job[Reply]:
+        return self.lab.runner.ask(request, self._timeout_s, self._call_timeout_s)
+
     def prepare(self, transfers: bool = False) -> Job[None]:
         """Builds and verifies."""
-        prepared = yield from self.lab.runner.ask(Prepare(self.spec), self.timeout_s)
+        prepared = yield from self._ask(Prepare(self.spec))
         self.base = replace(self.base, verified=prepared.verified, work=prepared.work, notes=prepared.notes)
         if transfers and self.spec.site.variant.kind == "opencl":
-            timed = yield from self.lab.runner.ask(TimeTransfers(self.spec), self.timeout_s)
+            timed = yield from self._ask(TimeTransfers(self.spec))
             self.base = replace(self.base, transfers=timed)
+
+    def adopt(self, earlier: Run) -> None:
+        """In place of `prepare`, for a configuration that an earlier run of this job has verified."""
+        self.base = replace(
+            self.base, verified=earlier.verified, work=earlier.work, config_source=earlier.config_source
+        )
+        self._notes = dict.fromkeys(earlier.notes)
 
     def warm(self, seconds: float) -> Job[None]:
         """Runs the kernel for a time, and at least once, keeping no sample."""
         left_ns = seconds * 1e9
         while True:
             request = Measure(self.spec, min(BATCH_S, left_ns / 1e9))
-            batch = yield from _as_warmup(self.lab.runner.ask(request, self.timeout_s))
+            batch = yield from relay(self._ask(request), _as_warmup)
+            assert batch
             self.lab.sensors.read()
             self._calls, self._warmups = batch.calls_per_sample, self._warmups + len(batch.times_ns)
             yield Sampled(self.base, batch, warmup=True)
@@ -89,7 +115,7 @@ class Meter:
 
     def take(self, budget_s: float = BATCH_S, max_samples: int | None = None) -> Job[tuple[Batch, bool]]:
         """One batch, and whether it was taken on a dropped clock."""
-        batch = yield from self.lab.runner.ask(Measure(self.spec, budget_s, max_samples, self._calls), self.timeout_s)
+        batch = yield from self._ask(Measure(self.spec, budget_s, max_samples, self._calls))
         self._calls, self._last = batch.calls_per_sample, batch
         self.elapsed_ns += batch.elapsed_ns
         self._notes.update(dict.fromkeys(batch.notes))
@@ -132,13 +158,5 @@ class Meter:
         return Clock(nominal_mhz, "nominal") if nominal_mhz else Clock()
 
 
-def _as_warmup(job: Job[Batch]) -> Job[Batch]:
-    try:
-        while True:
-            event = next(job)
-            yield Working(Phase.WARMING) if event == Working(Phase.MEASURING) else event
-    except StopIteration as stop:
-        batch: Batch = stop.value
-        return batch
-    finally:
-        job.close()
+def _as_warmup(event: Event) -> Event:
+    return Working(Phase.WARMING) if event == Working(Phase.MEASURING) else event

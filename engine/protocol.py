@@ -108,6 +108,10 @@ class Work:
     bytes: float | None = None
     items: float | None = None
     headline: str | None = None
+    footprint_bytes: int = 0
+    """Of the case's arrays."""
+    dtype: str | None = None
+    """Of its largest input, which is taken for the type of its arithmetic."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ class Run:
     spread: float | None = None
     interval_ns: tuple[float, float] | None = None
     """95%, for the median."""
+    score_ns: float | None = None
+    """What a tuning ranks by: the geometric mean of the medians at all of its shapes."""
     elapsed_ns: int = 0
     warmup_samples: int = 0
     flagged_samples: int = 0
@@ -62,7 +64,7 @@ class Run:
     detail: str | None = None
     """A failure's build log, traceback or output."""
     kind: str = "run"
-    """The job that made it: run, trial, tuned, sweep, compare or check."""
+    """The job that made it: run, trial, finalist, sweep, compare or check."""
     label: str | None = None
     created: float = field(default_factory=time.time)
     path: str | None = None
@@ -77,6 +79,10 @@ class Run:
     @property
     def ok(self) -> bool:
         return self.status is Status.OK
+
+    @property
+    def problem(self) -> str:
+        return self.target.rpartition(":")[2].partition("/")[0]
 
     @property
     def median_ns(self) -> float:
@@ -133,7 +139,8 @@ class Run:
             values[name] = values[name] and kind(**values[name])
         for name in ("interval_ns", "launches", "notes"):
             values[name] = None if values[name] is None else tuple(values[name])
-        return cls(**values | {"status": Status(values["status"]), "config": config_from(values["config"])} | more)
+        values |= {"status": Status(values["status"]), "config": config_from(values["config"])}
+        return cls(**values | more)
 
 
 def config_from(record: dict[str, Any]) -> Config:

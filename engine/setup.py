@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,8 @@ class Setup:
     cache: Cache = "warm"
     timeout_s: float = DEFAULT_TIMEOUT_S
     transfers: bool = False
+    lists: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """For `tune` and `sweep`: the values to try for parameters, `threads` and `workgroup`."""
 
     @classmethod
     def of(
@@ -66,6 +68,49 @@ class Setup:
             transfers,
         )
 
+    @classmethod
+    def with_lists(
+        cls,
+        target: Any,
+        *,
+        workgroup: Any = None,
+        threads: Any = None,
+        params: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Setup:
+        """As `of`, but the workgroup, the threads and each parameter may be a list, or text with commas."""
+        lists = {name: _listed(values) for name, values in (params or {}).items()}
+        if (threads := lists.pop("threads", threads)) is not None:
+            lists["threads"] = [thread_count(each) for each in _listed(threads)]
+        if (workgroup := lists.pop("workgroup", workgroup)) is not None:
+            lists["workgroup"] = [
+                parsing.workgroup(each)
+                for each in ([workgroup] if isinstance(workgroup, tuple) else _listed(workgroup))
+            ]
+        firsts = {name: values[0] for name, values in lists.items()}
+        one = cls.of(
+            target,
+            workgroup=firsts.pop("workgroup", None),
+            threads=firsts.pop("threads", None),
+            params=firsts,
+            **options,
+        )
+        return replace(one, lists=lists)
+
+    def listed(self, site: Site) -> dict[str, list[Any]]:
+        """The values to try, as far as they apply to this site."""
+        declared = site.variant.params
+        found = {name: self.lists.get(name, [value]) for name, value in self.given(site).items()}
+        return {
+            name: list(dict.fromkeys(parsing.like(name, v, declared[name]) if name in declared else v for v in values))
+            for name, values in found.items()
+        }
+
+    def choosing(self, config: Config) -> Setup:
+        """This setup at a configuration, or a part of one."""
+        params = {name: value for name, value in config.items() if name not in ("workgroup", "threads")}
+        return replace(self, workgroup=config.get("workgroup"), threads=config.get("threads"), params=params, lists={})
+
     def given(self, site: Site) -> Config:
         """The part of the configuration that the user chose, as far as it applies to this site."""
         config: Config = {}
@@ -75,6 +120,14 @@ class Setup:
             config["threads"] = self.threads
         declared = site.variant.params
         return config | {n: parsing.like(n, value, declared[n]) for n, value in self.params.items() if n in declared}
+
+
+def _listed(values: Any) -> list[Any]:
+    if isinstance(values, str):
+        return values.split(",")
+    if not (found := list(values) if isinstance(values, Iterable) else [values]):
+        raise UsageError("a list of values to try is empty")
+    return found
 
 
 def thread_count(given: object) -> int:
@@ -124,8 +177,8 @@ def named(catalog: Catalog, target: Target) -> list[tuple[ProblemInfo, VariantIn
     return found
 
 
-def sites(lab: Lab, setup: Setup) -> Job[list[Site]]:
-    """Raises KernelFault if the kernel file does not import."""
+def sites(lab: Lab, setup: Setup, strict: bool = True) -> Job[list[Site]]:
+    """Raises KernelFault if the kernel file does not import. Without `strict`, call `require_applicable` later."""
     catalog = yield from lab.runner.ask(Describe(setup.target), setup.timeout_s)
     pairs = named(catalog, setup.target)
     opencl = any(variant.kind == "opencl" for _, variant in pairs)
@@ -143,17 +196,24 @@ def sites(lab: Lab, setup: Setup) -> Job[list[Site]]:
         )
     order = [(problem.name, variant.name) for problem, variant in pairs]
     chosen = sorted(found.values(), key=lambda site: order.index((site.problem.name, str(site.target.variant))))
-    declared = {name for site in chosen for name in site.variant.params}
-    if stray := next((name for name in setup.params if name not in declared), None):
-        raise unknown(f"{setup.target} parameter", stray, sorted(declared))
-    if setup.workgroup and not opencl:
-        raise UsageError(f"{setup.target} is not an OpenCL kernel, so it has no workgroup; try --threads or --set")
+    if strict:
+        require_applicable(setup, chosen)
     return chosen
 
 
-def one_site(lab: Lab, setup: Setup) -> Job[Site]:
+def require_applicable(setup: Setup, chosen: Sequence[Site]) -> None:
+    """An option must apply to at least one of the sites, or it would be ignored in silence."""
+    names = ", ".join(str(site.target) for site in chosen) if len(chosen) < 3 else str(setup.target)
+    declared = {name for site in chosen for name in site.variant.params}
+    if stray := next((name for name in setup.params if name not in declared), None):
+        raise unknown(f"{names} parameter", stray, sorted(declared))
+    if setup.workgroup and all(site.variant.kind != "opencl" for site in chosen):
+        raise UsageError(f"only OpenCL kernels have a workgroup, and {names} is none; try --threads or --set")
+
+
+def one_site(lab: Lab, setup: Setup, strict: bool = True) -> Job[Site]:
     """For jobs that take one variant. A bare problem will do if only one of its variants is not a reference."""
-    found = yield from sites(lab, setup)
+    found = yield from sites(lab, setup, strict)
     own = [site for site in found if site.variant.name != "reference"] or found
     if len(own) > 1:
         raise UsageError(f"{setup.target} has several variants; name one of {', '.join(str(s.target) for s in own)}")

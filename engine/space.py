@@ -46,7 +46,7 @@ class Space:
 
     def row(self, config: Mapping[str, Any]) -> int | None:
         flat = flatten(config)
-        rows = np.flatnonzero(self.matching(flat)) if set(flat) == set(self.names) else ()
+        rows = np.flatnonzero(self.matching(flat)).tolist() if set(flat) == set(self.names) else []
         return int(rows[0]) if len(rows) else None
 
     def workgroups(self) -> NDArray[np.int64]:

@@ -27,6 +27,7 @@ WORDS = {
     "noise_plateau": "noise plateau: more samples would not make it quieter",
     "max_iters": "reached the iteration limit",
     "max_time": "reached the time limit",
+    "dropped": "dropped early, as clearly slower than the leader",
     "stopped": "stopped by hand",
 }
 

@@ -81,21 +81,28 @@ class Store:
 
     def runs(self, where: str, values: Sequence[Any] = (), samples: bool = False) -> list[Run]:
         """`where` is SQL of the caller's own; users' text goes in `values`."""
-        blob = "(SELECT times_ns FROM samples WHERE run = id)" if samples else "NULL"
-        found = []
-        for id, label, record, times in self.execute(
-            f"SELECT id, label, record, {blob} FROM runs WHERE {where}", values
-        ):
-            try:
-                found.append(
-                    Run.from_json(json.loads(record), id=id, label=label, times=np.frombuffer(times or b"", "<f8"))
-                )
-            except (ValueError, KeyError, TypeError):
-                self.trouble = f"run {id} in {self.path} is damaged, and is passed over"
-        return found
+        return [run for _, run in self._read(where, values, samples)]
 
     def of_job(self, job: str) -> list[Run]:
         return self.runs("job = ? ORDER BY id", (job,))
+
+    def of_jobs(self, prefix: str) -> list[tuple[str, Run]]:
+        return self._read("job >= ? AND job < ? ORDER BY id", (prefix, prefix + "~"), samples=False)
+
+    def _read(self, where: str, values: Sequence[Any], samples: bool) -> list[tuple[str, Run]]:
+        blob = "(SELECT times_ns FROM samples WHERE run = id)" if samples else "NULL"
+        found = []
+        for number, job, label, record, times in self.execute(
+            f"SELECT id, job, label, record, {blob} FROM runs WHERE {where}", values
+        ):
+            try:
+                run = Run.from_json(
+                    json.loads(record), id=number, label=label, times=np.frombuffer(times or b"", "<f8")
+                )
+                found.append((job, run))
+            except (ValueError, KeyError, TypeError):
+                self.trouble = f"run {number} in {self.path} is damaged, and is passed over"
+        return found
 
     def crown(self, subject: str, shape: Shape, config: Config, run: int | None) -> None:
         row = subject, json.dumps(shape), json.dumps(config), run

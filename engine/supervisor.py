@@ -28,10 +28,10 @@ _SIGNALS = {
 }
 
 
-def limit_s(phase: Phase, timeout_s: float) -> float:
+def _limit_s(phase: Phase, timeout_s: float, call_timeout_s: float | None) -> float:
     """How long a phase may last. Compilers get longer than kernels, so that a tight --timeout spares them."""
     if phase in _CALLING:
-        return timeout_s
+        return call_timeout_s or timeout_s
     return {Phase.WAITING: float("inf"), Phase.STARTING: 120.0}.get(phase, max(20.0, 2 * timeout_s))
 
 
@@ -65,7 +65,10 @@ class Supervisor:
         if child:
             child.kill()
 
-    def ask(self, request: Request[Reply], timeout_s: float = DEFAULT_TIMEOUT_S) -> Job[Reply]:
+    def ask(
+        self, request: Request[Reply], timeout_s: float = DEFAULT_TIMEOUT_S, call_timeout_s: float | None = None
+    ) -> Job[Reply]:
+        """`call_timeout_s` tightens the limit on kernel calls alone."""
         ticket = object()
         try:
             while True:
@@ -73,12 +76,13 @@ class Supervisor:
                     self._abandon()
                     child = self.start()
                     self._pending, phase = ticket, Phase.STARTING
-                    deadline = time.monotonic() + limit_s(phase, timeout_s)
+                    limit_s = _limit_s(phase, timeout_s, call_timeout_s)
+                    deadline = time.monotonic() + limit_s
                     child.send(request)
                 try:
                     message = child.replies.get(timeout=min(_TICK_S, max(0.0, deadline - time.monotonic())))
                 except queue.Empty:
-                    if fault := _flood(child, phase) or _hog(child) or _overdue(phase, deadline, timeout_s):
+                    if fault := _flood(child, phase) or _hog(child) or _overdue(phase, deadline, limit_s):
                         return self._settle(child, fault)  # type: ignore[return-value]
                     yield Working(phase)
                     continue
@@ -86,7 +90,8 @@ class Supervisor:
                     reply = _death(child, phase) if message is None else _flood(child, phase) or message
                     return cast(Reply, self._settle(child, reply))
                 phase = message.phase
-                deadline = time.monotonic() + limit_s(phase, timeout_s) + message.grace_s
+                limit_s = _limit_s(phase, timeout_s, call_timeout_s)
+                deadline = time.monotonic() + limit_s + message.grace_s
                 yield Working(phase)
         finally:
             if self._pending is ticket:
@@ -116,11 +121,11 @@ class Supervisor:
         self.close()
 
 
-def _overdue(phase: Phase, deadline: float, timeout_s: float) -> KernelFault | None:
+def _overdue(phase: Phase, deadline: float, limit_s: float) -> KernelFault | None:
     if time.monotonic() < deadline:
         return None
     what = "a kernel call" if phase in _CALLING else phase
-    message = f"{what} did not end within {limit_s(phase, timeout_s):g} s; if it is slow and not hung, raise --timeout"
+    message = f"{what} did not end within {limit_s:.3g} s; if it is slow and not hung, raise --timeout"
     return KernelFault(Status.TIMEOUT, message, fatal=True)
 
 

@@ -8,7 +8,8 @@ ROOT = Path(__file__).resolve().parent
 
 
 def names() -> list[str]:
-    return sorted(path.parent.name for path in ROOT.glob("*/problem.py"))
+    """Without kbench's own instruments, whose folders start with an underscore."""
+    return sorted(path.parent.name for path in ROOT.glob("[!_]*/problem.py"))
 
 
 def module(name: str) -> str:
@@ -21,7 +22,7 @@ def digest(problem: str, suffixes: tuple[str, ...] = (".py", ".cl", ".h")) -> st
 
     One problem therefore never imports from another's folder.
     """
-    others = set(names()) - {problem}
+    others = {path.parent.name for path in ROOT.glob("*/problem.py")} - {problem}
     hashed = hashlib.sha256()
     for entry in sorted(ROOT.iterdir()):
         if entry.name not in others:

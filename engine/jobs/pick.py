@@ -67,6 +67,11 @@ def choose(lab: Lab, site: Site, given: Config, timeout_s: float) -> Job[Choice]
     return (yield from picker.untuned())
 
 
+def untuned(lab: Lab, site: Site, given: Config, timeout_s: float) -> Job[Choice]:
+    """What `choose` would answer had nothing been tuned."""
+    return _Picker(lab, site, given, timeout_s).untuned()
+
+
 def _order(shape: Shape) -> list[tuple[str, float]]:
     return [(value, 0) if isinstance(value, str) else ("", value) for value in shape.values()]
 
@@ -154,7 +159,7 @@ class _Picker:
         yield from self._fit(config | given, "", "")
         refusal = self._refusal or UsageError(f"no configuration of {site.target} is valid at {pairs(site.shape, ',')}")
         if free and "workgroup" in config:
-            wanted = config["workgroup"] if given["workgroup"] == "auto" else given["workgroup"]
+            wanted: Any = config["workgroup"] if given["workgroup"] == "auto" else given["workgroup"]
             if near := (yield from self._near(_without_workgroup(config), wanted, "", "")):
                 return UsageError(f"{refusal}; the nearest valid workgroup is {axes(near.config['workgroup'], 'x')}")
         elif not free and (other := (yield from self._choices({})).space):

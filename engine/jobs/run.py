@@ -54,7 +54,7 @@ def run_all(lab: Lab, setup: Setup, limits: Limits, one: bool = False) -> Job[li
             runs.append((yield from run_site(lab, site, setup, limits)))
         except UsageError as refusal:
             refusals.append(refusal)
-            runs.append(failed(blank(site, config=setup.given(site)), KernelFault.invalid(refusal)))
+            runs.append(failed(blank(site, config=setup.given(site)), refusal))
             if len(refusals) == len(found) or setup.given(site).keys() - {"threads"}:
                 raise
     return runs

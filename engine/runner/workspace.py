@@ -65,7 +65,15 @@ class Workspace:
             cause = faults.explain(error, Phase.GENERATING).message.replace("ValueError: ", "")
             raise UsageError(f"{problem.name} cannot take {pairs(shape, ',')}: {cause}") from None
         self.buffers = [each for each in self.args.values() if isinstance(each, Buffer)]
-        self.work = Work(self._amount("flops"), self._amount("bytes"), self._amount("items"), self.case.headline)
+        largest = max(self.buffers, key=lambda each: (each.role is not Role.OUTPUT, each.array.nbytes), default=None)
+        self.work = Work(
+            flops=self._amount("flops"),
+            bytes=self._amount("bytes"),
+            items=self._amount("items"),
+            headline=self.case.headline,
+            footprint_bytes=sum(each.array.nbytes for each in self.buffers),
+            dtype=str(largest.array.dtype) if largest else None,
+        )
         self.verifiable = bool(self.expect or self.case.check)
         self._limits = {
             name: verify.tolerance(self.args[name].array.dtype, right, self.case.rtol, self.case.atol)

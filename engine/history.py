@@ -1,0 +1,108 @@
+"""Finds, labels and deletes stored runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .errors import UsageError, unknown
+from .record import Run
+from .setup import Setup
+from .store import Store
+from .target import Target
+
+BASELINE = "baseline"
+"""The label of the run that the Live view compares with."""
+
+
+def _filter(words: str) -> tuple[str, list[str]]:
+    terms = words.lower().split()[:20]
+    return " AND ".join(["1", *["(instr(words, ?) OR instr(lower(label), ?))"] * len(terms)]), [
+        t for t in terms for _ in "ab"
+    ]
+
+
+def ids(store: Store, words: str = "", limit: int | None = None) -> list[int]:
+    """Newest first. Each word must be in a run's target, kind, status, device, shape, configuration or label."""
+    where, values = _filter(words)
+    return [
+        row[0]
+        for row in store.execute(f"SELECT id FROM runs WHERE {where} ORDER BY id DESC LIMIT ?", [*values, limit or -1])
+    ]
+
+
+def listed(store: Store, words: str = "", limit: int | None = None, samples: bool = False) -> list[Run]:
+    where, values = _filter(words)
+    return store.runs(f"{where} ORDER BY id DESC LIMIT ?", [*values, limit or -1], samples)
+
+
+def load(store: Store, wanted: Sequence[int]) -> list[Run]:
+    return store.runs(f"id IN ({', '.join('?' * len(wanted))}) ORDER BY id DESC", wanted)
+
+
+def find(store: Store, name: str | int) -> Run | None:
+    """By id, or the newest run with this label. It comes with its samples."""
+    text = str(name).strip().removeprefix("#")
+    if text.isdecimal() and len(text) < 19:
+        return next(iter(store.runs("id = ?", (int(text),), samples=True)), None)
+    if text == BASELINE and (marked := store.setting(BASELINE)):
+        return find(store, marked)
+    return next(iter(store.runs("label = ? ORDER BY id DESC LIMIT 1", (str(name).strip(),), samples=True)), None)
+
+
+def require(store: Store, name: str | int) -> Run:
+    if run := find(store, name):
+        return run
+    if store.trouble:
+        raise UsageError(store.trouble)
+    if str(name).lstrip("#").isdecimal():
+        newest = ids(store, limit=1)
+        raise UsageError(
+            f"there is no stored run {name}; " + (f"the newest is {newest[0]}" if newest else "there is none yet")
+        )
+    labels = store.execute("SELECT DISTINCT label FROM runs WHERE label IS NOT NULL ORDER BY id DESC LIMIT 20")
+    raise unknown("label", name, [row[0] for row in labels])
+
+
+def valid_label(text: str) -> str | None:
+    """Empty text is no label."""
+    if (text := text.strip()).lstrip("#").isdecimal() or len(text) > 200:
+        raise UsageError("a label cannot be a number, which would read as an id, or longer than 200 characters")
+    return text or None
+
+
+def label(store: Store, run: Run, text: str) -> Run:
+    _change(store, "UPDATE runs SET label = ? WHERE id = ? RETURNING id", (valid_label(text), run.id))
+    return replace(run, label=valid_label(text))
+
+
+def delete(store: Store, run: Run) -> None:
+    _change(store, "DELETE FROM runs WHERE id = ? RETURNING id", (run.id,))
+
+
+def set_baseline(store: Store, run: Run | None) -> None:
+    if run and not run.ok:
+        raise UsageError(f"a run with status {run.status} has no time, so it cannot be the baseline")
+    _change(
+        store,
+        "INSERT OR REPLACE INTO settings VALUES (?, ?) RETURNING name",
+        (BASELINE, str(run.id) if run else "null"),
+    )
+
+
+def _change(store: Store, sql: str, values: Sequence[object]) -> None:
+    if not store.execute(sql, values):
+        raise UsageError(store.trouble or "that run is no longer stored")
+
+
+def setup_of(run: Run) -> Setup:
+    """What would measure this run again, with its kernel as it is now."""
+    file, _, name = run.target.rpartition(":")
+    if run.path and not Path(run.path).is_file():
+        raise UsageError(f"{run.path} is gone, so this run cannot be made again")
+    target = (
+        replace(Target.of(f"{run.path}:{name}".rstrip(":") if file else run.path), file=file or run.target)
+        if run.path
+        else Target.of(name)
+    )
+    device = run.device if "workgroup" in run.config else None
+    return Setup.of(target, shape=run.shape or None, device=device, cache=run.cache).choosing(run.config)

@@ -1,0 +1,207 @@
+"""A against B: in interleaved rounds when both can be run, and with room for run-to-run noise when one is stored."""
+
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .. import rounds
+from ..errors import KernelFault, Status
+from ..events import Event, Job, Progress
+from ..lab import Lab
+from ..meter import Meter, blank, failed
+from ..protocol import Site
+from ..record import Run
+from ..rounds import Gap
+from ..setup import Setup, one_site, require_applicable, sites
+from ..stopping import DEFAULT_BUDGET_S, Limits
+from ..text import pairs
+from .run import meter_for, run_site
+
+RUN_TO_RUN = 0.03
+"""The least that two runs of one kernel, in different processes at different times, are taken to differ by."""
+_WARMUP_S = 0.1
+_TIGHT = 0.003
+_MIN_S = 0.5
+
+
+@dataclass(frozen=True)
+class Comparison(Event):
+    a: Run
+    b: Run
+    speedup: float | None = None
+    """A's time over B's. None if either failed."""
+    low: float | None = None
+    high: float | None = None
+    verdict: str = "unclear"
+    """Of B: faster, slower, same or unclear."""
+    rounds: int = 0
+    """0 when a side is a stored run."""
+    cycles_speedup: float | None = None
+    notes: tuple[str, ...] = ()
+
+    def slower_by(self, share: float) -> bool:
+        """For a gate: B is surely slower, and by more than this."""
+        return self.verdict == "slower" and 1 / (self.speedup or 1) > 1 + share
+
+
+def compare(lab: Lab, a: Setup | Run, b: Setup | Run, limits: Limits) -> Job[list[Comparison]]:
+    """B may stand for several variants, each of which is compared with A."""
+    a, b = _like(a, b), _like(b, a)
+    first: Site | Run = a if isinstance(a, Run) else (yield from _resolved(a, _alone(lab, a)))[0]
+    others: Sequence[Site | Run] = [b] if isinstance(b, Run) else (yield from _resolved(b, sites(lab, b, False)))
+    live = [each for each in (first, *others) if isinstance(each, Site)]
+    for setup in (a, b):
+        if isinstance(setup, Setup) and len(live) == 1 + len(others) - isinstance(a, Run) - isinstance(b, Run):
+            require_applicable(setup, live)
+    results = []
+    for second in [each for each in others if each.target != first.target] or others:
+        if isinstance(first, Site) and isinstance(second, Site):
+            assert isinstance(a, Setup) and isinstance(b, Setup)
+            results.append((yield from head_to_head(lab, (first, a), (second, b), limits)))
+        else:
+            if isinstance(first, Site) and isinstance(a, Setup):
+                first = yield from run_site(lab, first, a, limits)
+            if isinstance(second, Site) and isinstance(b, Setup):
+                second = yield from run_site(lab, second, b, limits)
+            assert isinstance(first, Run) and isinstance(second, Run)
+            results.append(across_runs(first, second, _repeats(lab, first)))
+        yield results[-1]
+    return results
+
+
+def _alone(lab: Lab, setup: Setup) -> Job[list[Site]]:
+    return [(yield from one_site(lab, setup, strict=False))]
+
+
+def _resolved(setup: Setup, job: Job[list[Site]]) -> Job[Sequence[Site | Run]]:
+    try:
+        return (yield from job)
+    except KernelFault as fault:
+        return [failed(blank(setup.target, kind="compare"), fault)]
+
+
+def _like(side: Setup | Run, other: Setup | Run) -> Setup | Run:
+    """A target that meets a stored run of its own problem takes that run's shape, unless it is given one."""
+    if (
+        isinstance(side, Setup)
+        and isinstance(other, Run)
+        and side.shape is None
+        and side.target.problem == other.problem
+    ):
+        return replace(side, shape=other.shape)
+    return side
+
+
+def head_to_head(
+    lab: Lab, a: tuple[Site, Setup], b: tuple[Site, Setup], limits: Limits, warmup_s: float = _WARMUP_S
+) -> Job[Comparison]:
+    """Yields a Comparison every few rounds, as the picture forms."""
+    sides, meters = (a, b), list[Meter]()
+    runs = [blank(site, config=setup.given(site), cache=setup.cache, kind="compare") for site, setup in sides]
+    times: tuple[list[float], list[float]] = ([], [])
+    turn, stop = 0, None
+    try:
+        for turn, (site, setup) in enumerate(sides):
+            meters.append((yield from meter_for(lab, site, setup, kind="compare")))
+            runs[turn] = meters[turn].base
+            yield from meters[turn].prepare()
+            runs[turn] = meters[turn].base
+        start = shown = time.monotonic()
+        for turn in (0, 1):
+            yield from meters[turn].warm(warmup_s)
+        while not stop:
+            for turn in rounds.order(2, len(times[0])):
+                times[turn].append((yield from rounds.take_turn(meters[turn], 1 if limits.max_iters else None)))
+            now = time.monotonic()
+            stop = _stop(times, limits, now - start)
+            if now - shown > 0.25:
+                shown = now
+                yield _from_rounds([meter.record(exact=False) for meter in meters], times)
+                budget_s = limits.max_time_s or (math.inf if limits else DEFAULT_BUDGET_S)
+                yield Progress(
+                    runs[1].target, max((now - start) / budget_s, len(times[0]) / (limits.max_iters or math.inf)), 1
+                )
+    except KernelFault as fault:
+        runs[turn] = yield from lab.save(failed(runs[turn], fault), sides[turn][0])
+        other = KernelFault(Status.SKIPPED, f"not timed, since {runs[turn].target} failed")
+        runs[1 - turn] = failed(runs[1 - turn], other)
+        return Comparison(runs[0], runs[1])
+    for turn, (site, _) in enumerate(sides):
+        runs[turn] = yield from lab.save(meters[turn].record(stop), site)
+    return _from_rounds(runs, times)
+
+
+def _stop(times: tuple[list[float], list[float]], limits: Limits, elapsed_s: float) -> str | None:
+    """With an iteration limit, each turn is one sample. A time limit waits for the rounds that an interval needs."""
+    count = len(times[0])
+    if limits.max_iters and count >= limits.max_iters:
+        return "max_iters"
+    if count < rounds.MIN_ROUNDS:
+        return None
+    if limits:
+        return limits.reached(count, elapsed_s)
+    if count % 8 == 0 and elapsed_s >= _MIN_S:
+        gap = rounds.paired(*times)
+        # Stopping on the interval's width, never on the verdict, keeps repeated looks from raising false alarms.
+        if gap.low and gap.high and math.log(gap.high / gap.low) / 2 <= max(_TIGHT, abs(math.log(gap.speedup)) / 20):
+            return "converged"
+    return "max_time" if elapsed_s * (1 + 2 / count) >= DEFAULT_BUDGET_S else None
+
+
+def _from_rounds(runs: Sequence[Run], times: tuple[list[float], list[float]]) -> Comparison:
+    gap = rounds.paired(*times)
+    a, b = runs
+    return Comparison(a, b, gap.speedup, gap.low, gap.high, gap.verdict(), len(times[0]), notes=_differences(a, b))
+
+
+def _repeats(lab: Lab, run: Run) -> list[Run]:
+    """Stored runs of the very same thing, which show how much it varies from one run to the next."""
+    where = "subject = (SELECT subject FROM runs WHERE id = ?) AND job IS NULL ORDER BY id DESC LIMIT 200"
+    same = (run.shape, run.config, run.cache, run.host)
+    return [
+        each
+        for each in lab.store.runs(where, (run.id,))
+        if each.ok and (each.shape, each.config, each.cache, each.host) == same
+    ]
+
+
+def across_runs(a: Run, b: Run, repeats: Sequence[Run] = ()) -> Comparison:
+    """Two runs that were not interleaved."""
+    notes = _differences(a, b)
+    if not (a.ok and b.ok):
+        return Comparison(a, b, notes=notes)
+    noise = RUN_TO_RUN
+    if len(repeats) >= 3:
+        logs = [math.log(each.median_ns) for each in repeats]
+        middle = statistics.median(logs)
+        noise = max(noise, 1.96 * 2**0.5 * 1.4826 * statistics.median(abs(each - middle) for each in logs))
+    speedup = a.median_ns / b.median_ns
+    if a.error is None or b.error is None:
+        return Comparison(a, b, speedup, notes=(*notes, "a run of one sample has no interval"))
+    margin = math.exp(math.hypot(math.log1p(a.error), math.log1p(b.error), noise))
+    gap = Gap(speedup, speedup / margin, speedup * margin)
+    verdict, cycles = gap.verdict(same_within=2 * RUN_TO_RUN), None
+    notes += (f"not interleaved, so the interval allows {noise:.0%} for run-to-run noise",)
+    if a.clock.mhz and b.clock.mhz and a.device == b.device and {a.clock.source, b.clock.source} <= {"measured", "gpu"}:
+        cycles = speedup * a.clock.mhz / b.clock.mhz
+        if verdict in ("faster", "slower") and Gap(cycles, cycles / margin, cycles * margin).verdict() != verdict:
+            clocks = f"{a.clock.mhz / 1e3:.2f} to {b.clock.mhz / 1e3:.2f} GHz"
+            notes += (f"the clock ({clocks}), not the code, explains this: in cycles the speed-up is {cycles:.2f}×",)
+            verdict = "unclear"
+    return Comparison(a, b, speedup, gap.low, gap.high, verdict, 0, cycles, notes)
+
+
+def _differences(a: Run, b: Run) -> tuple[str, ...]:
+    facts = {
+        "shape": [pairs(run.shape, ",") for run in (a, b)],
+        "device": [run.device for run in (a, b)],
+        "driver": [run.driver if a.device == b.device else None for run in (a, b)],
+        "host": [run.host for run in (a, b)],
+        "threads": [run.config.get("threads") for run in (a, b)],
+        "cache mode": [run.cache for run in (a, b)],
+    }
+    notes = [f"{name} differs: {x} against {y}" for name, (x, y) in facts.items() if x and y and x != y]
+    notes += [f"{run.target} is unverified" for run in (a, b) if run.ok and not run.verified]
+    return (*notes, *(f"{run.target} {note}" for run in (a, b) for note in run.notes if note.startswith("includes")))

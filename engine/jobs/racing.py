@@ -1,0 +1,123 @@
+"""A tuning's tasks: one quick trial of a configuration, and the final between the best of them."""
+
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from .. import rounds
+from ..errors import KernelFault, UsageError
+from ..events import Job
+from ..lab import Lab
+from ..meter import Meter, failed
+from ..protocol import Cache, Config, Site, Spec
+from ..record import Run
+
+LOSER = 1.3
+"""A trial whose best sample takes this many times the leader's median is dropped."""
+_GLIMPSE_S = 0.003
+_TRIAL_S = 0.02
+_TRIAL_SAMPLES = 3
+_HUNG = 200
+"""A call that takes this many times the leader's is not waited for, however long --timeout is."""
+_ROUNDS_BEFORE_A_CUT = 8
+
+
+def trial(
+    lab: Lab, sites: Sequence[Site], config: Config, cache: Cache, timeout_s: float, leader_ns: Sequence[float]
+) -> Job[list[Run]]:
+    """A run per shape, up to the first that fails. `leader_ns` has the best time so far at each shape."""
+    runs = []
+    for site, best_ns in zip(sites, leader_ns, strict=True):
+        patience_s = min(timeout_s, max(3.0, _HUNG * best_ns / 1e9))
+        meter = Meter(lab, Spec(site, config, cache), timeout_s, kind="trial", call_timeout_s=patience_s)
+        try:
+            yield from meter.prepare()
+            yield from meter.warm(_GLIMPSE_S)
+            yield from meter.take(_GLIMPSE_S)
+            dropped = False
+            for goal_s in (0, _TRIAL_S):
+                while not dropped and (meter.tally.count < _TRIAL_SAMPLES or meter.elapsed_ns < goal_s * 1e9):
+                    # One slow sample may be bad luck, unless it is very slow.
+                    dropped = meter.tally.times.min() > best_ns * (LOSER if goal_s else 3 * LOSER)
+                    if not dropped:
+                        yield from meter.take(max(goal_s, _GLIMPSE_S))
+            runs.append(meter.record("dropped" if dropped else "max_time"))
+        except (KernelFault, UsageError) as error:
+            return [*runs, failed(meter.base, error)]
+    return runs
+
+
+def score_ns(runs: Sequence[Run]) -> float:
+    """The geometric mean over shapes, so that each counts alike."""
+    return statistics.geometric_mean(run.median_ns for run in runs) if all(run.ok for run in runs) else math.inf
+
+
+@dataclass(eq=False)
+class Finalist:
+    config: Config
+    contender: bool
+    """False for a baseline, which is measured for comparison and cannot win."""
+    runs: list[Run] = field(default_factory=list)
+    rounds_ns: list[float] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return all(run.ok for run in self.runs)
+
+
+def leader(finalists: Sequence[Finalist]) -> Finalist | None:
+    """Among those that lasted, the one that does best against the whole field, round by round."""
+    able = [each for each in finalists if each.contender and each.ok and each.rounds_ns]
+    lasted = [each for each in able if len(each.rounds_ns) == max(len(other.rounds_ns) for other in able)]
+    field_ns = [statistics.geometric_mean(times) for times in zip(*(each.rounds_ns for each in lasted), strict=True)]
+    return max(lasted, key=lambda each: rounds.paired(field_ns, each.rounds_ns).speedup, default=None)
+
+
+def final(
+    lab: Lab,
+    sites: Sequence[Site],
+    finalists: list[Finalist],
+    cache: Cache,
+    timeout_s: float,
+    seconds: float,
+    least: int,
+) -> Job[list[Finalist]]:
+    """Interleaved rounds for `seconds`, and at least `least` of them. The clearly beaten leave early."""
+    meters = {
+        each: [Meter(lab, Spec(site, each.config, cache), timeout_s, kind="finalist") for site in sites]
+        for each in finalists
+    }
+
+    def turn(finalist: Finalist) -> Job[None]:
+        times = []
+        for meter in meters[finalist]:
+            try:
+                if not finalist.rounds_ns:
+                    yield from meter.prepare()
+                    yield from meter.warm(_GLIMPSE_S)
+                times.append((yield from rounds.take_turn(meter)))
+            except (KernelFault, UsageError) as error:
+                finalist.runs = [failed(meter.base, error)]
+                return
+        finalist.rounds_ns.append(statistics.geometric_mean(times))
+
+    racing, number, deadline = list(finalists), 0, time.monotonic() + seconds
+    while racing and (number < least or time.monotonic() < deadline):
+        for place in rounds.order(len(racing), number):
+            yield from turn(racing[place])
+        racing, number = [each for each in racing if each.ok], number + 1
+        if number % _ROUNDS_BEFORE_A_CUT == 0 and (best := leader(racing)):
+            gaps = {each: rounds.paired(best.rounds_ns, each.rounds_ns) for each in racing}
+            racing = [each for each in racing if gaps[each].verdict() != "slower"]
+            if all(gaps[each].verdict() == "same" for each in racing if each.contender):
+                break
+    for each in finalists:
+        each.runs = each.runs or [meter.record("max_time") for meter in meters[each]]
+    return finalists
+
+
+def summary(runs: Sequence[Run]) -> Run:
+    """The one record for a configuration: the shape that failed, or else the first, with the score over all."""
+    return replace(runs[0], score_ns=score_ns(runs)) if runs[-1].ok else runs[-1]

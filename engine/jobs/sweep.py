@@ -1,0 +1,211 @@
+"""Rate against shape, by gemmlowp's method: several passes in new random orders, keeping each shape's best."""
+
+import contextlib
+import itertools
+import math
+import random
+import time
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .. import parsing, shapesets
+from ..crew import Crew, hire
+from ..errors import KernelFault, Status, UsageError
+from ..events import Event, Job, Notice, Progress
+from ..lab import Lab
+from ..meter import Meter, blank, failed
+from ..protocol import Config, Site, Spec
+from ..record import Run
+from ..setup import Setup, require_applicable, sites
+from ..stopping import Limits
+from ..store import key, subject
+from ..text import counted, pairs
+from .run import meter_for
+
+PASSES = 4
+_WARMUP_S = 0.004
+_SLICE_S = 0.025
+_MAX_POINTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Method:
+    passes: int = PASSES
+    seed: int = 0
+    slice_s: float = _SLICE_S
+    """How long each shape is timed in each pass."""
+    max_iters: int | None = None
+    cluster: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        passes: int | str = PASSES,
+        seed: int = 0,
+        max_time: float | str | None = None,
+        max_iters: int | str | None = None,
+        cluster: str | None = None,
+    ) -> "Method":
+        iters = None if max_iters is None else parsing.integer("the iteration limit", max_iters)
+        slice_s = parsing.seconds("the time limit", max_time) if max_time is not None else 3600 if iters else _SLICE_S
+        return cls(parsing.integer("passes", passes), seed, slice_s, iters, cluster)
+
+
+@dataclass(frozen=True)
+class Total:
+    """A whole model: the sum over its products, repeats included."""
+
+    target: str
+    products: int
+    time_ns: float
+    gflops: float | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    runs: Sequence[Run]
+    """Each point's best pass, by target and then in the set's order."""
+    totals: Sequence[Total] = ()
+    measuring_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Swept(Event):
+    """A point's best pass so far."""
+
+    number: int
+    series: str
+    run: Run
+
+
+@dataclass(eq=False)
+class _Point:
+    series: str
+    site: Site
+    given: Config
+    repeats: int
+    passes: int = 0
+    best: Run | None = field(default=None, repr=False)
+
+    def add(self, run: Run) -> None:
+        """A failure in any pass stands: a kernel that is sometimes wrong has no speed."""
+        self.passes += 1
+        if not self.best or (self.best.ok and (not run.ok or run.median_ns < self.best.median_ns)):
+            self.best = run
+
+
+def sweep(lab: Lab, setups: Sequence[Setup], shapes: Any, method: Method) -> Job[Sweep]:
+    try:
+        with contextlib.closing((yield from hire(lab, method.cluster, setups))) as crew:
+            points = yield from _points(crew, setups, shapes)
+            measuring_s = yield from _measure(lab, crew, setups[0], points, method)
+    except KernelFault as fault:
+        return Sweep([failed(blank(setups[0].target, kind="sweep"), fault)])
+    model = str(shapes).lower() in shapesets.MODELS or any(point.repeats > 1 for point in points)
+    return Sweep([point.best for point in points if point.best], _totals(points) if model else (), measuring_s)
+
+
+def _points(crew: Crew, setups: Sequence[Setup], shapes: Any) -> Job[list[_Point]]:
+    found: dict[str, Site] = {}
+    for setup in setups:
+        for site in (yield from crew.do(sites, setup, False)):
+            found[str(site.target)] = replace(
+                site, target=replace(site.target, path=setup.target.path, parcel=setup.target.parcel)
+            )
+    require_applicable(setups[0], list(found.values()))
+    points = []
+    for name, site in found.items():
+        whole = Counter(
+            tuple(parsing.shape(site.problem, each, site.shape).items())
+            for each in shapesets.expand(site.problem, shapes)
+        )
+        lists = setups[0].listed(site)
+        if len(points) + len(whole) * math.prod(map(len, lists.values())) > _MAX_POINTS:
+            raise UsageError(f"the sweep has over {_MAX_POINTS:,} points; take fewer shapes, targets or values")
+        for values in itertools.product(*lists.values()):
+            given = dict(zip(lists, values, strict=True))
+            series = f"{name} {pairs({each: value for each, value in given.items() if len(lists[each]) > 1})}".strip()
+            points += [_Point(series, replace(site, shape=dict(shape)), given, count) for shape, count in whole.items()]
+    return points
+
+
+def _measure(lab: Lab, crew: Crew, setup: Setup, points: list[_Point], method: Method) -> Job[float]:
+    """Returns the seconds spent in timed batches. Each pass is stored as it ends, so a killed sweep resumes."""
+    subjects = {point.series: (subject(point.site), point.given) for point in {p.series: p for p in points}.values()}
+    name = "sweep:" + key(
+        subjects, [point.site.shape for point in points], setup.cache, method.slice_s, method.max_iters
+    )
+    attempt = lab.store.setting(name) or uuid.uuid4().hex
+    lab.store.set(name, attempt)
+    stored = lab.store.of_jobs(f"{attempt}:")
+    for job, run in stored:
+        points[int(job.partition(":")[2])].add(run)
+    if stored:
+        yield Notice(f"resuming: {counted(len(stored), 'measurement')} from an unfinished sweep")
+    for number, point in enumerate(points):
+        if point.best:
+            yield Swept(number, point.series, point.best)
+    shuffler, start, measuring_ns = random.Random(method.seed), time.monotonic(), 0
+    total, done, measured = len(points) * method.passes, 0, 0
+    for lap in range(method.passes):
+        waiting, flying = shuffler.sample(range(len(points)), len(points)), 0
+        while waiting or flying:
+            while waiting and flying < crew.size:
+                point = points[number := waiting.pop()]
+                if point.passes > lap or (point.best and not point.best.ok):
+                    done += 1
+                    continue
+                earlier = point.best and replace(point.best, times=point.best.times[:0])
+                crew.start(number, measure_point, (point.site,), setup.choosing(point.given), method, earlier)
+                flying += 1
+            if flying:
+                number, run = yield from crew.collect()
+                point, flying, done, measured = points[number], flying - 1, done + 1, measured + 1
+                measuring_ns += run.elapsed_ns
+                point.add((yield from lab.save(run, point.site, f"{attempt}:{number}")))
+                assert point.best
+                yield Swept(number, point.series, point.best)
+                left_s = (total - done) * (time.monotonic() - start) / measured
+                yield Progress(f"pass {lap + 1} of {method.passes}", done, total, left_s)
+    lab.store.set(name, None)
+    return measuring_ns / 1e9
+
+
+def measure_point(lab: Lab, at: Sequence[Site], setup: Setup, method: Method, earlier: Run | None) -> Job[Run]:
+    (site,) = at
+    base = blank(site, config=setup.given(site), cache=setup.cache, kind="sweep")
+    try:
+        if earlier:  # the runner verifies again by itself if it has let the case go
+            meter = Meter(lab, Spec(site, earlier.config, setup.cache), setup.timeout_s, kind="sweep")
+            meter.adopt(earlier)
+        else:
+            meter = yield from meter_for(lab, site, setup, kind="sweep")
+            base = meter.base
+            yield from meter.prepare()
+        base = meter.base
+        if not earlier or earlier.median_ns < _SLICE_S * 1e9:  # a long call is its own warm-up, and the best pass wins
+            yield from meter.warm(_WARMUP_S)
+        while not (stop := _reached(meter, method)):
+            left = method.max_iters and method.max_iters - meter.tally.count
+            yield from meter.take(min(0.1, method.slice_s - meter.elapsed_ns / 1e9), left)
+        run = meter.record(stop)
+        return replace(run, times=run.times[:: len(run.times) // 200 | 1].copy())  # there may be 100,000 of these
+    except (KernelFault, UsageError) as error:
+        return failed(base, error)
+
+
+def _reached(meter: Meter, method: Method) -> str | None:
+    return Limits(method.max_iters, method.slice_s).reached(meter.tally.count, meter.elapsed_ns / 1e9)
+
+
+def _totals(points: Sequence[_Point]) -> list[Total]:
+    totals = []
+    for series, group in itertools.groupby(points, key=lambda point: point.series):
+        runs = [point.best for point in group for _ in range(point.repeats)]
+        if len(good := [run for run in runs if run and run.status is Status.OK]) == len(runs):
+            time_ns, flops = sum(run.median_ns for run in good), sum(run.work.flops or 0 for run in good)
+            totals.append(Total(series, len(good), time_ns, flops / time_ns or None))
+    return totals

@@ -1,0 +1,173 @@
+"""The search loop: it asks a strategy for configurations and a ground for their times, until the budget is spent."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import parsing, search
+from ..errors import unknown
+from ..events import Event, Job, Progress, until
+from ..record import Run, jsonable
+from ..rounds import Gap
+from ..space import Space
+
+DEFAULT_BUDGET = 200
+FINAL_S = 1.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    strategy: str | None = None
+    budget: int | None = None
+    max_time_s: float | None = None
+    seed: int = 0
+    fresh: bool = False
+    """Measure again what the store already holds."""
+    cluster: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        strategy: str | None = None,
+        budget: int | str | None = None,
+        max_time: float | str | None = None,
+        seed: int = 0,
+        fresh: bool = False,
+        cluster: str | None = None,
+    ) -> "Plan":
+        if strategy is not None and strategy not in search.STRATEGIES:
+            raise unknown("strategy", strategy, search.STRATEGIES)
+        return cls(
+            strategy,
+            None if budget is None else parsing.integer("the budget", budget),
+            None if max_time is None else parsing.seconds("the time limit", max_time),
+            parsing.integer("the seed", seed, least=0),
+            fresh,
+            cluster,
+        )
+
+
+@dataclass
+class Steering:
+    """A front's hand on a running search. Another thread may set these at any time."""
+
+    next_rows: deque[int] = field(default_factory=deque)
+    """Measured at once, over and above the budget."""
+    allowed: NDArray[np.bool_] | None = None
+    stopped: bool = False
+    """Go straight to the final."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    best: Run | None
+    ties: Sequence[Run]
+    """The finalists that could not be told from the best."""
+    trials: Sequence[Run]
+    """One per configuration, in the order tried."""
+    baselines: Mapping[str, Run] = field(default_factory=dict)
+    """`default` is the configuration before tuning; `auto` leaves its workgroup to the driver."""
+    gains: Mapping[str, Gap] = field(default_factory=dict)
+    """The best's speed-up over each baseline."""
+    configurations: int = 0
+    reused: int = 0
+    """How many of the trials came from the store."""
+    recorded: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: jsonable(value) for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Planned(Event):
+    name: str
+    space: Space
+    known: Mapping[int, Run]
+    recorded: bool
+
+
+@dataclass(frozen=True)
+class Trying(Event):
+    row: int
+
+
+@dataclass(frozen=True)
+class Tried(Event):
+    row: int
+    run: Run
+
+
+class Ground(Protocol):
+    """Where trials happen: on devices, or in a recording."""
+
+    name: str
+    space: Space
+    known: dict[int, Run]
+    """Trials that were paid for earlier."""
+    opening: int | None
+    """A row to try first."""
+    recorded: bool
+
+    @property
+    def size(self) -> int: ...
+    def start(self, row: int) -> None: ...
+    def collect(self) -> Job[tuple[int, Run]]: ...
+    def conclude(self, trials: dict[int, Run], ranked: list[int], seconds: float | None) -> Job[Tuning]:
+        """`ranked` has the rows that may win, best first. `seconds` is the time left, if there is a limit."""
+
+
+def score(run: Run) -> float:
+    return run.score_ns or run.median_ns
+
+
+def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job[Tuning]:
+    """`began` is when the time limit started to count."""
+    space, name, trials = ground.space, plan.strategy or "auto", dict(ground.known)
+    budget = plan.budget or (None if plan.max_time_s else len(space) if name == "exhaustive" else DEFAULT_BUDGET)
+    total = min(budget or len(space), len(space))
+    strategy = search.strategy(name, space, budget, plan.seed)
+    for row, run in trials.items():
+        strategy.tell(row, score(run))
+    yield Planned(ground.name, space, dict(trials), ground.recorded)
+    end = began + (plan.max_time_s or math.inf)
+    deadline = end - min(FINAL_S, 0.2 * (plan.max_time_s or 0))
+    opening = [ground.opening] if name == "auto" and ground.opening not in (None, *trials) else []
+    flying: set[int] = set()
+    start, done = time.monotonic(), 0
+
+    def next_row() -> int | None:
+        if steering.next_rows:
+            return steering.next_rows.popleft()
+        if steering.stopped or len(trials.keys() | flying) >= total:
+            return None
+        return opening.pop() if opening else strategy.ask(steering.allowed)
+
+    def over() -> bool:
+        return bool(trials) and (time.monotonic() >= deadline or (steering.stopped and not steering.next_rows))
+
+    while not over():
+        while len(flying) < ground.size and (picked := next_row()) is not None:
+            if picked not in flying:
+                flying.add(picked)
+                ground.start(picked)
+                yield Trying(picked)
+        if not flying or not (ended := (yield from until(ground.collect(), over))):
+            break
+        row, run = ended
+        flying.remove(row)
+        if row not in trials:
+            strategy.tell(row, score(run))
+        trials[row], done, now = run, done + 1, time.monotonic()
+        yield Tried(row, run)
+        left_s = min(max(0, total - len(trials)) * (now - start) / done, deadline - now)
+        yield Progress(ground.name, len(trials), max(total, len(trials)), max(0.0, left_s))
+    allowed = steering.allowed
+    able = [row for row, run in trials.items() if run.ok and (allowed is None or allowed[row])]
+    ranked = sorted(able, key=lambda row: score(trials[row]))
+    return (yield from ground.conclude(trials, ranked, end - time.monotonic() if plan.max_time_s else None))

@@ -1,0 +1,221 @@
+"""Tuning on real devices: the space, the store's memory of it, and the final."""
+
+import contextlib
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import cores, parsing, rounds
+from ..crew import Crew, hire
+from ..errors import KernelFault, Status, UsageError
+from ..events import Job, Notice, Progress
+from ..lab import Lab
+from ..meter import blank, failed
+from ..protocol import Config, Enumerate, Site
+from ..record import Run
+from ..setup import Setup, one_site
+from ..space import Space
+from ..store import key, subject
+from ..text import config_brief, pairs
+from . import racing
+from .pick import untuned
+from .racing import Finalist
+from .tune import FINAL_S, Plan, Steering, Tuning, explore, score
+
+MAX_FINALISTS = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    sites: tuple[Site, ...]
+    space: Space
+    default: Config | None
+
+
+def tune(
+    lab: Lab, setup: Setup, plan: Plan, shapes: Sequence[Any] = (), steering: Steering | None = None
+) -> Job[Tuning]:
+    """With `shapes`, finds the one configuration that is best over all of them."""
+    began = time.monotonic()
+    try:
+        with contextlib.closing((yield from hire(lab, plan.cluster, [setup]))) as crew:
+            found = yield from crew.do(survey, setup, list(shapes))
+            sites = tuple(
+                replace(site, target=replace(site.target, path=setup.target.path, parcel=setup.target.parcel))
+                for site in found.sites
+            )
+            ground = LiveGround(lab, crew, setup, replace(found, sites=sites), plan.fresh)
+            yield from lab.report_trouble()
+            return (
+                yield from explore(
+                    ground, _with_files_budget(plan, setup, len(found.space)), steering or Steering(), began
+                )
+            )
+    except KernelFault as fault:
+        return Tuning(None, [], [failed(blank(setup.target, kind="trial"), fault)])
+
+
+def _with_files_budget(plan: Plan, setup: Setup, size: int) -> Plan:
+    if not (path := setup.target.path) or path.suffix.lower() != ".json":
+        return plan
+    from ..formats import t1
+
+    trials, seconds, strategy = t1.budget(path, size)
+    limited = (
+        plan
+        if plan.budget or plan.max_time_s
+        else replace(plan, budget=trials or (None if seconds else size), max_time_s=seconds)
+    )
+    return replace(limited, strategy=plan.strategy or strategy)
+
+
+def survey(lab: Lab, setup: Setup, shapes: Sequence[Any]) -> Job[Survey]:
+    site = yield from one_site(lab, setup)
+    if site.device.unusable:
+        raise KernelFault(Status.SKIPPED, site.device.unusable)
+    whole = {pairs(each): each for each in (parsing.shape(site.problem, shape, site.shape) for shape in shapes)}
+    sites = tuple(replace(site, shape=shape) for shape in whole.values()) or (site,)
+    values = setup.listed(site)
+    if "auto" in values.get("workgroup", ()) and len(values["workgroup"]) > 1:
+        raise UsageError("auto cannot be one of several workgroups: every tuning measures it anyway, as a baseline")
+    space = (yield from lab.runner.ask(Enumerate(sites, values), setup.timeout_s)).space
+    if not len(space):
+        yield from untuned(lab, sites[0], setup.given(site), setup.timeout_s)  # says why, if it can
+        raise UsageError(f"no configuration of {site.target} is valid at every one of these shapes")
+    fixed = {"threads": len(cores.usable())} if site.variant.threaded else {}
+    fixed |= {name: each[0] for name, each in values.items() if len(each) == 1}
+    try:
+        default = (yield from untuned(lab, sites[0], fixed, setup.timeout_s)).config
+    except (KernelFault, UsageError):  # the default's failure is one trial's, not the tuning's
+        default = None
+    return Survey(sites, space, default)
+
+
+class LiveGround:
+    recorded = False
+
+    def __init__(self, lab: Lab, crew: Crew, setup: Setup, found: Survey, fresh: bool) -> None:
+        self._lab, self._crew, self._setup, self._sites, self._default = lab, crew, setup, found.sites, found.default
+        self.name, self.space = str(found.sites[0].target), found.space
+        self.opening = self.space.row(found.default) if found.default else None
+        self._leader_ns = [math.inf] * len(self._sites)
+        self.known = {} if fresh else self._recall()
+
+    @property
+    def size(self) -> int:
+        return self._crew.size
+
+    def _job(self, site: Site, status: Status = Status.OK) -> str:
+        """A timeout holds only for as long a --timeout."""
+        return key(
+            "trial", subject(site), site.shape, self._setup.cache, status is Status.TIMEOUT and self._setup.timeout_s
+        )
+
+    def _recall(self) -> dict[int, Run]:
+        by_config: dict[str, dict[int, Run]] = {}
+        for number, site in enumerate(self._sites):
+            stored = [
+                run for status in (Status.TIMEOUT, Status.OK) for run in self._lab.store.of_job(self._job(site, status))
+            ]
+            for run in sorted(stored, key=lambda run: run.id or 0):
+                by_config.setdefault(key(run.config), {})[number] = run
+        known = {}
+        for found in by_config.values():
+            runs = sorted((found[number] for number in sorted(found)), key=lambda run: not run.ok)
+            if (len(runs) == len(self._sites) or not runs[-1].ok) and (
+                row := self.space.row(runs[0].config)
+            ) is not None:
+                known[row] = racing.summary(runs)
+                self._note(runs)
+        return known
+
+    def _note(self, runs: Sequence[Run]) -> None:
+        if runs[-1].ok:
+            self._leader_ns = [min(best, run.median_ns) for best, run in zip(self._leader_ns, runs, strict=True)]
+
+    def _config(self, row: int) -> Config:
+        return ({"workgroup": "auto"} if self._sites[0].variant.kind == "opencl" else {}) | self.space.config(row)
+
+    def start(self, row: int) -> None:
+        setup = self._setup
+        self._crew.start(
+            row, racing.trial, self._sites, self._config(row), setup.cache, setup.timeout_s, self._leader_ns
+        )
+
+    def _save(self, runs: Sequence[Run], resumable: bool) -> Job[list[Run]]:
+        saved = []
+        for run in runs:
+            site = next(site for site in self._sites if site.shape == run.shape)
+            # Being skipped, or killed from outside, says nothing lasting of a configuration.
+            lasting = resumable and run.status is not Status.SKIPPED and "SIGKILL" not in (run.message or "")
+            saved.append((yield from self._lab.save(run, site, self._job(site, run.status) if lasting else None)))
+        return saved
+
+    def collect(self) -> Job[tuple[int, Run]]:
+        row, runs = yield from self._crew.collect()
+        if runs[-1].status is Status.SKIPPED and "was edited" in runs[-1].message:
+            raise UsageError(runs[-1].message)
+        self._note(runs)
+        return row, racing.summary((yield from self._save(runs, resumable=True)))
+
+    def _baselines(self) -> dict[str, Config]:
+        found = {"default": self._default} if self._default else {}
+        if self._default and "workgroup" in self._default:
+            found["auto"] = self._default | {"workgroup": "auto"}
+        winners = self._lab.store.winners(subject(self._sites[0]))
+        return found | {"previous": config for shape, config in winners if shape == self._sites[0].shape}
+
+    def conclude(self, trials: dict[int, Run], ranked: list[int], seconds: float | None) -> Job[Tuning]:
+        baselines, best, finalists = self._baselines(), None, dict[str, Finalist]()
+        while ranked and not best:  # should every finalist fail on a second look, the next best get their turn
+            close = [
+                row for row in ranked[:MAX_FINALISTS] if score(trials[row]) <= racing.LOSER * score(trials[ranked[0]])
+            ]
+            yield Progress("re-measuring the finalists", len(trials), len(trials), min(FINAL_S, seconds or FINAL_S))
+            finalists = yield from self._final(trials, close, baselines, seconds)
+            best, ranked = racing.leader(list(finalists.values())), ranked[len(close) :]
+        tuning = Tuning(None, [], list(trials.values()), configurations=len(self.space), reused=len(self.known))
+        if not best:
+            return tuning
+        gaps = {each: rounds.paired(each.rounds_ns, best.rounds_ns) for each in finalists.values() if each.ok}
+        tied = [each for each, gap in gaps.items() if each.contender and each is not best and gap.verdict() != "faster"]
+        measured = {
+            name: each for name, config in baselines.items() if (each := finalists.get(key(config))) in gaps and each
+        }
+        if "previous" in measured and gaps[measured["previous"]].verdict() == "slower":
+            yield Notice(f"an earlier tuning's {config_brief(baselines['previous'])} is faster, so pick keeps it")
+        else:
+            for site, run in zip(self._sites, best.runs, strict=True):
+                self._lab.store.crown(subject(site), site.shape, best.config, run.id)
+        return replace(
+            tuning,
+            best=racing.summary(best.runs),
+            ties=[racing.summary(each.runs) for each in sorted(tied, key=lambda each: gaps[each].speedup)],
+            baselines={name: racing.summary(each.runs) for name, each in measured.items()},
+            gains={name: gaps[each] for name, each in measured.items()},
+        )
+
+    def _final(
+        self, trials: dict[int, Run], rows: list[int], baselines: Mapping[str, Config], seconds: float | None
+    ) -> Job[dict[str, Finalist]]:
+        """A finalist that fails here has its trial replaced by that failure."""
+        entered = {key(self._config(row)): Finalist(self._config(row), contender=True) for row in rows}
+        for config in baselines.values():
+            trial = trials.get(row) if (row := self.space.row(config)) is not None else None
+            if (not trial or trial.ok) and (seconds is None or seconds > 0.1):
+                entered.setdefault(
+                    key(config), Finalist(config, contender=bool(trial) and config is baselines.get("previous"))
+                )
+        setup, least = self._setup, rounds.MIN_ROUNDS if seconds is None else 1
+        time_s = FINAL_S if seconds is None else min(FINAL_S, seconds)
+        raced = yield from self._crew.do(
+            racing.final, self._sites, list(entered.values()), setup.cache, setup.timeout_s, time_s, least
+        )
+        for each in raced:
+            if each.ok or each.contender:
+                each.runs = yield from self._save(each.runs, resumable=not each.ok)
+            if each.contender and not each.ok and (row := self.space.row(each.config)) is not None:
+                trials[row] = each.runs[-1]
+        return dict(zip(entered, raced, strict=True))
