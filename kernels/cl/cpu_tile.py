@@ -12,7 +12,7 @@ from .macros import ceil_div, define, native_width, vector
 
 Size = int | Literal["auto"]
 
-PARAMS: Params = {"MR": ["auto", 2, 4, 6, 7, 8, 12], "NV": ["auto", 1, 2, 3, 4]}
+PARAMS: Params = {"MR": ["auto", 4, 6, 8, 12], "NV": ["auto", 2, 3, 4]}
 """Rows of a work-item's tile, and vectors in each row."""
 
 

@@ -17,9 +17,11 @@
         for (uint at = s * ITEMS + item, once = 1; once && (loads % ITEMS == 0 || at < loads); once = 0)
 
 // Both slabs are depth-major. The extra vector in a row spreads the transposing stores over the banks.
+#define A_PITCH (TILE_M / 4 + 1)
+#define B_PITCH (TILE_N / 4 + 1)
 typedef struct {
-    vec a[KT][TILE_M / 4 + 1];
-    vec b[KT][TILE_N / 4 + 1];
+    vec a[KT * A_PITCH];
+    vec b[KT * B_PITCH];
 } slabs;
 
 INLINE void scatter(__local vec *slab, int pitch, uint at, vec value) {
@@ -41,11 +43,11 @@ INLINE void fetch(const operands *from, uint item, int p, vec *a, vec *b) {
 }
 
 INLINE void stage(__local slabs *slab, uint item, const vec *a, const vec *b) {
-    EACH_SHARE(s, at, A_LOADS) scatter(slab->a[0], TILE_M / 4 + 1, at, a[s]);
+    EACH_SHARE(s, at, A_LOADS) scatter(slab->a, A_PITCH, at, a[s]);
 #ifdef B_TRANSPOSED
-    EACH_SHARE(s, at, B_LOADS) scatter(slab->b[0], TILE_N / 4 + 1, at, b[s]);
+    EACH_SHARE(s, at, B_LOADS) scatter(slab->b, B_PITCH, at, b[s]);
 #else
-    EACH_SHARE(s, at, B_LOADS) slab->b[at / (TILE_N / 4)][at % (TILE_N / 4)] = b[s];
+    EACH_SHARE(s, at, B_LOADS) slab->b[at / (TILE_N / 4) * B_PITCH + at % (TILE_N / 4)] = b[s];
 #endif
 }
 
@@ -64,9 +66,9 @@ INLINE void multiply_tile(const operands *matrices, int depth, __local slabs *sl
         fetch(matrices, item, p + KT, next_a, next_b);  // in flight during the arithmetic
         UNROLL for (int q = 0; q < KT; q++) {
             UNROLL for (int i = 0; i < MR / 4; i++) {
-                const vec left = slab->a[q][i * LANES_M + lane_m];
+                const vec left = slab->a[q * A_PITCH + i * LANES_M + lane_m];
                 UNROLL for (int j = 0; j < NR / 4; j++) {
-                    const vec right = slab->b[q][j * LANES_N + lane_n];
+                    const vec right = slab->b[q * B_PITCH + j * LANES_N + lane_n];
                     sum[4 * i][j] += left.s0 * right;
                     sum[4 * i + 1][j] += left.s1 * right;
                     sum[4 * i + 2][j] += left.s2 * right;

@@ -21,16 +21,16 @@ typedef JOIN(T, VW) vec;
 // A packed struct is one unaligned move on a CPU, where PoCL's vloadn goes element by element.
 typedef struct __attribute__((packed, aligned(ALIGNED ? sizeof(vec) : sizeof(T)))) {
     vec value;
-} stored_vec;
+} unaligned_vec;
 
 typedef union {
     vec whole;
     T lane[VW];
 } lanes;
 
-INLINE vec load(const __global T *from) { return ((const __global stored_vec *)from)->value; }
+INLINE vec load(const __global T *from) { return ((const __global unaligned_vec *)from)->value; }
 
-INLINE void store(__global T *to, vec value) { ((__global stored_vec *)to)->value = value; }
+INLINE void store(__global T *to, vec value) { ((__global unaligned_vec *)to)->value = value; }
 
 // The first `count` elements, then zeros. Any count is allowed, and nothing past it is read.
 INLINE vec load_first(const __global T *from, int count) {

@@ -25,7 +25,7 @@ INLINE vec load_bytes(const __global uchar *from) { return ((const __global any_
 INLINE vec keep_first(vec bytes, int count, vec fill) {
     lanes start;
     UNROLL for (int i = 0; i < VW; i++) start.lane[i] = 4 * i;
-    const vec half_shift = AS_VEC(4 * clamp(min(count, STEP) - AS_INTS(start.whole), 0, 4));
+    const vec half_shift = AS_VEC(4 * clamp(min(count, STEP) - AS_INTS(start.whole), (ints)0, (ints)4));
     const vec dropped = (vec)~0u << half_shift << half_shift;  // a shift by 32 would be no shift
     return (bytes & ~dropped) | (fill & dropped);
 }

@@ -18,8 +18,10 @@ INLINE outputs finish(vec sum, scaling by) {
     const JOIN(long, VW) product = JOIN(convert_long, VW)(AS_INTS(sum)) * (long)by.multiplier;
     const ints high = JOIN(convert_int, VW)((product + (1L << 30)) >> 31);
     const int mask = (1u << by.shift) - 1;
-    const ints rounded = (high >> by.shift) - ((high & mask) > (mask >> 1) - (high < 0));  // true is -1
-    return JOIN(convert_uchar, VW)(clamp(rounded, -by.offset, 255 - by.offset) + by.offset);
+    // Signs stand in for comparisons, and the bounds are vectors: Oclgrind 21.10 gets the plain forms wrong.
+    const ints limit = (mask >> 1) - (high >> 31);
+    const ints rounded = (high >> by.shift) - ((limit - (high & mask)) >> 31);
+    return JOIN(convert_uchar, VW)(clamp(rounded, (ints)(-by.offset), (ints)(255 - by.offset)) + by.offset);
 }
 #else
 typedef int output;
