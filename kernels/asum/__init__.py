@@ -1,0 +1,1 @@
+"""result = the sum of |x|."""

@@ -1,0 +1,1 @@
+"""y = a · x, for a row-major a of m × n."""

@@ -1,0 +1,1 @@
+"""a += alpha · x · yᵀ, for a row-major a of m × n."""

@@ -1,0 +1,1 @@
+"""result = the Euclidean norm of x, even where the squares of its elements are out of range."""

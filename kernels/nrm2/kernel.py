@@ -1,0 +1,32 @@
+import math
+
+import numpy as np
+
+from .. import simd
+from ..blas.operands import Array
+from ..blas.reduction import total
+from ..blas.strips import Strip
+from ..simd import Pointer, Value
+from .scaling import SCALING
+
+
+@simd.staged
+def _nrm2(n: Value, x: Pointer, result: Pointer) -> None:
+    def sum_of_squares(scale: Value) -> Value:
+        def step(strip: Strip, sums: Value) -> Value:
+            scaled = scale * strip.read(x)
+            return simd.fma(scaled, scaled, sums)
+
+        return total(n, [x], step)
+
+    limits = SCALING[x.dtype.name]
+    squares = sum_of_squares(simd.constant(1, x.dtype))  # the compiler drops a product with 1
+    result[0] = simd.sqrt(squares).astype(x.dtype)
+    with simd.when((squares < limits.TINY) | (squares == math.inf)):
+        scale = simd.select(squares < limits.TINY, simd.constant(limits.GROW, x.dtype), limits.SHRINK)
+        result[0] = (simd.sqrt(sum_of_squares(scale)) / scale.astype(np.float64)).astype(x.dtype)
+
+
+@simd.kernel
+def kernel(n: int, x: Array, result: Array) -> None:
+    _nrm2(n, x, result)

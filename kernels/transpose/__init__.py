@@ -1,0 +1,1 @@
+"""Transposes a matrix of elements of any size, with strides in bytes."""

@@ -1,0 +1,122 @@
+"""The loops around the tiles: threads take parts, and a part is walked in blocks, down one strip after another."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .. import simd
+from ..simd import Int, Pointer, Value
+from ..simd.machine import LINE_BYTES
+from ..simd.streaming import copy_bytes, fence
+from ..simd.traffic import Parts
+from .layout import Layout
+from .plan import Plan, plan
+from .routes import Stack, move_stack, tiles
+
+
+def build(layout: Layout) -> Any:
+    return _build(json.dumps(plan(layout)))
+
+
+@cache
+def _build(recipe: str) -> Any:
+    """The plan travels as text, which numba can hand to staged code as a constant."""
+
+    @simd.kernel
+    def transpose(
+        height: int,
+        width: int,
+        size: int,
+        in_pitch: int,
+        out_pitch: int,
+        in_step: int,
+        out_step: int,
+        source: Any,
+        target: Any,
+    ) -> None:
+        _transpose(recipe, height, width, in_pitch, out_pitch, source, target)
+
+    return transpose
+
+
+@simd.staged
+def _transpose(
+    recipe: str, height: Value, width: Value, in_pitch: Value, out_pitch: Value, source: Pointer, target: Pointer
+) -> None:
+    plan = Plan(*json.loads(recipe))
+    # Cutting the columns leaves the target's rows whole, so it is the first choice.
+    by_rows = (height > 4 * width) & (height > plan.block_rows)
+    for part in Parts(simd.select(by_rows, height, width), LINE_BYTES, height * width * (2 * plan.size)):
+        top, left = simd.select(by_rows, part.start, 0), simd.select(by_rows, 0, part.start)
+        count = part.stop - part.start
+        rows, columns = simd.select(by_rows, count, height), simd.select(by_rows, width, count)
+        corner, image = source + top * in_pitch + left * plan.in_step, target + left * out_pitch + top * plan.out_step
+        _move_part(plan, corner, in_pitch, image, out_pitch, rows, columns)
+
+
+@simd.routine
+def _move_part(
+    plan: Plan, source: Pointer, in_pitch: Value, target: Pointer, out_pitch: Value, height: Value, width: Value
+) -> None:
+    # A stack that was moved back does not share the carries of the one that it overlaps, hence the spare lines.
+    carries = simd.stack((plan.block_columns + 2 * LINE_BYTES) * LINE_BYTES, np.uint8)
+    with simd.loop(0, width, plan.block_columns) as left, simd.loop(0, height, plan.block_rows) as top:
+        rows, columns = simd.minimum(height - top, plan.block_rows), simd.minimum(width - left, plan.block_columns)
+        block, bottom = source + top * in_pitch + left * plan.in_step, top + rows == height
+        next_top = simd.select(bottom, 0, top + rows)
+        next_block = source + next_top * in_pitch + simd.select(bottom, left + columns, left) * plan.in_step
+        ahead = _Prefetcher(plan, next_block, in_pitch, simd.minimum(height - next_top, plan.block_rows))
+
+        for column, repeated, place, pitch, number in _stacks(plan, block, in_pitch, rows, columns):
+            image = target + (left + column) * out_pitch + top * plan.out_step
+            if plan.route == "joined":
+                ends = left + column + repeated == 0, left + column + plan.tile_columns == width
+                carry = carries
+            else:
+                ends = top == 0, bottom
+                carry = carries + number * LINE_BYTES
+            move_stack(plan, Stack(place, pitch, image, out_pitch, rows, repeated, *ends, carry), ahead.step)
+    if plan.route != "cached":
+        fence()
+
+
+def _stacks(
+    plan: Plan, block: Pointer, pitch: Value, rows: Value, columns: Value
+) -> Iterator[tuple[Value, Value, Pointer, Int, Value]]:
+    """For each stack of a block: its column, the columns that it repeats, its source and pitch, and its first carry."""
+    if not plan.gather_columns:
+        with tiles(columns, plan.tile_columns) as (column, repeated):
+            yield column, repeated, block + column * plan.in_step, pitch, column + repeated
+        return
+    # Above the block's rows there is room for those of a tile that was moved back.
+    buffer = simd.stack((plan.block_rows + plan.tile_rows) * LINE_BYTES, np.uint8) + plan.tile_rows * LINE_BYTES
+    with tiles(columns, plan.gather_columns) as (left, moved):
+        with simd.loop(simd.minimum(rows - plan.tile_rows, 0), rows) as row:
+            copy_bytes(
+                buffer + row * LINE_BYTES, block + row * pitch + left * plan.size, plan.gather_columns * plan.size
+            )
+        with simd.loop(moved & -plan.tile_columns, plan.gather_columns, plan.tile_columns) as column:
+            yield left + column, simd.constant(0), buffer + column * plan.size, LINE_BYTES, left + moved + column
+
+
+class _Prefetcher:
+    """Reads the next block into the cache, row by row, spread over the tiles of this one."""
+
+    def __init__(self, plan: Plan, block: Pointer, pitch: Value, rows: Value) -> None:
+        self._plan, self._pitch = plan, pitch
+        self._next, self._end = simd.Variable(block.address), block.address + rows * pitch
+
+    def step(self) -> None:
+        plan = self._plan
+        if not plan.prefetch:
+            return
+        count = simd.ceil_div(plan.block_rows, plan.tile_rows) * (plan.block_columns // plan.tile_columns)
+        stop = simd.minimum(self._next + simd.ceil_div(plan.block_rows, count) * self._pitch, self._end)
+        span = plan.block_columns * plan.in_step
+        with simd.loop(self._next.get(), stop, self._pitch) as row:
+            for byte in (*range(0, span - 1, LINE_BYTES), span - 1):
+                Pointer.at(row + byte, np.uint8).prefetch(2)
+        self._next.set(stop)

@@ -1,0 +1,110 @@
+"""Chooses how the numba kernel moves a layout. All of a plan is constant in the compiled code."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from .. import simd
+from ..simd.machine import LINE_BYTES
+from ..simd.shuffles import can_funnel
+from .layout import Layout, floor_power, room
+
+Kind = Literal["network", "split", "merge", "element"]
+Route = Literal["cached", "aligned", "shifted", "staged", "joined"]
+
+_RUN_BYTES = 256  # a block reads and writes runs this long
+_LONG_BYTES = 1024  # a run this long loses little to its partial lines
+
+
+class Tile(NamedTuple):
+    kind: Kind
+    rows: int
+    columns: int
+
+
+class Plan(NamedTuple):
+    size: int
+    in_step: int
+    out_step: int
+    """The element strides."""
+    kind: Kind
+    tile_rows: int
+    tile_columns: int
+    block_rows: int
+    block_columns: int
+    route: Route
+    """How a tile reaches the target: see routes.py."""
+    prefetch: bool
+    gather_columns: int
+    """If not 0, this many columns of a block are copied together before their tiles are read."""
+
+
+def plan(layout: Layout) -> Plan:
+    source, target = layout.source, layout.target
+    size = source.size
+    rows, columns = (max(_RUN_BYTES // floor_power(matrix.element_stride), 4) for matrix in (target, source))
+    crowded = _crowded(source.row_stride, min(source.rows, rows))
+    tile = _tile(layout, crowded)
+    rows, columns = simd.round_up(rows, tile.rows), simd.round_up(min(columns, source.columns), tile.columns)
+
+    large = outgrows_cache(source.bytes + target.bytes)
+    route = _route(layout, tile) if large and target.packed else "cached"
+    if route == "joined":
+        rows = source.rows
+    # The hardware's prefetcher is enough for one run of short rows, for a few long rows, and for huge elements.
+    prefetch = large and source.row_stride >= LINE_BYTES and source.rows >= 8 and source.element_stride <= _LONG_BYTES
+    line = LINE_BYTES // room(size)
+    gathers = crowded and tile.kind == "network" and tile.columns < line <= source.columns and route != "joined"
+    steps = source.element_stride, target.element_stride
+    return Plan(size, *steps, *tile, rows, columns, route, prefetch, line if gathers else 0)
+
+
+def outgrows_cache(footprint: int) -> bool:
+    """Scattered stores are slow even in the level-3 cache, so it is level 2 that counts."""
+    return 2 * footprint > 3 * simd.host().l2_bytes
+
+
+def _route(layout: Layout, tile: Tile) -> Route:
+    target = layout.target
+    if tile.kind == "element":
+        whole_lines = target.size % LINE_BYTES == 0
+    else:
+        whole_lines = tile.kind != "merge" and tile.rows * target.size % LINE_BYTES == 0
+    if whole_lines and target.row_stride % LINE_BYTES == 0:
+        return "aligned"
+    if target.size > _LONG_BYTES:
+        return "cached"
+    if target.dense and target.row_bytes <= _LONG_BYTES:
+        return "joined"
+    return "shifted" if whole_lines and tile.kind != "element" and can_funnel() else "staged"
+
+
+def _crowded(stride: int, rows: int) -> bool:
+    """Whether one line from each of these rows overfills a set of a level-1 cache of 64 sets and 8 ways."""
+    sets = Counter(line % 64 for line in {row * stride // LINE_BYTES for row in range(rows)})
+    return any(lines > 8 for lines in sets.values())
+
+
+def _tile(layout: Layout, crowded: bool) -> Tile:
+    source, target, machine = layout.source, layout.target, simd.host()
+    height, width, size = source.rows, source.columns, source.size
+    side = 4 if size < LINE_BYTES else 1
+    elements = Tile("element", min(side, floor_power(height)), min(side, floor_power(width)))
+    padded = size != room(size)
+    moves_bytes = machine.arm or "ssse3" in machine.features
+    if size > 8 or not (source.packed and target.packed) or (padded and not moves_bytes):
+        return elements
+
+    line = LINE_BYTES if padded else LINE_BYTES // size  # the fewest elements that fill whole lines
+    # With few rows or columns, picking each line straight out of the tile beats a network, at a cost of few².
+    few = 16 if can_funnel() and not padded else 8 if moves_bytes or size >= 4 else 0
+    if width < few and height >= line and source.dense:
+        return Tile("split", line, width)
+    if height < few and width >= line and target.dense:
+        return Tile("merge", height, line)
+
+    rows = min(line, floor_power(height))
+    lanes = min(machine.vector_bytes // room(size), rows // room(size) if padded else rows)
+    # A register for each column, and one for its carry, must leave room for the shuffles.
+    wanted = {1: 16, 2: 8, 4: 16 if crowded else 8, 8: 8}.get(size, 16 // room(size))
+    columns = min(wanted, lanes, floor_power(width))
+    return Tile("network", rows, columns) if columns > 1 else elements
