@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import llvmlite.binding
 import numba
 import numpy as np
 from numba.core.codegen import get_host_cpu_features
 from numpy.typing import DTypeLike
+
+from ..caches import capacities
 
 LINE_BYTES = 64
 
@@ -47,12 +48,7 @@ class Machine:
 def host() -> Machine:
     """This machine, narrowed by NUMBA_CPU_FEATURES if that is set."""
     features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-    caches = {
-        f"l{level}_bytes": int(size.read_text().strip().removesuffix("K")) << 10
-        for size in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-        if (level := int(size.with_name("level").read_text())) <= 3
-        and size.with_name("type").read_text().strip() != "Instruction"
-    }
+    caches = {f"l{level}_bytes": size for level, size in capacities().items() if level <= 3}
     return Machine(
         arm=llvmlite.binding.get_process_triple().startswith(("aarch64", "arm64")),
         features=frozenset(name[1:] for name in features.split(",") if name.startswith("+")),

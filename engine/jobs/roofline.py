@@ -1,0 +1,187 @@
+"""Measures a device's roofs with the hidden problems in kernels/_roof*, each verified like any other kernel.
+
+A roof is a maximum. So calls are short enough to fit between a neighbour's turns, every probe is visited several
+times, and the best call of the best probe counts.
+"""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kbench.kernels import caches
+from kbench.kernels.device import Device
+
+from .. import cores
+from ..errors import KernelFault, UsageError
+from ..events import Event, Job, Notice, Progress
+from ..lab import Lab
+from ..meter import Meter
+from ..protocol import ListDevices, Shape
+from ..roofs import MEMORY, Level, Roofs, cached, remember
+from ..setup import Setup, choose_device, one_site
+from ..target import Target
+from .run import meter_for
+
+_VISITS = 4
+_SLICE_S = 0.004
+_WARMUP_S = 0.2
+_HOST_ROUNDS = 1 << 16
+_HOST_PASSES_BYTES = 48 << 20
+_CACHE_PATTERNS = ("read", "copy", "accumulate", "update")
+_PAST_EVERY_CACHE_BYTES = 512 << 20
+_LONG_NS = 2e6
+"""On a GPU, a call that hides its launch."""
+_TOO_LONG_NS = 1e8
+_CACHED = 1.15
+"""A working set that is read this much faster than the largest has help from a cache."""
+
+
+@dataclass(frozen=True)
+class Measured(Event):
+    roofs: Roofs
+
+
+def roofline(lab: Lab, device: str | int | None = None, fresh: bool = False, timeout_s: float = 30) -> Job[list[Roofs]]:
+    """The host's roofs for one thread and for all, then the OpenCL device's. Each is stored as it completes.
+
+    Raises KernelFault if the host's cannot be measured. An OpenCL device that fails costs only its own.
+    """
+    devices = yield from lab.runner.ask(ListDevices(), timeout_s)
+    host, chosen = devices[-1], choose_device(devices, device)
+    known = {} if fresh else {each.key: each for each in cached(lab.store)}
+    wanted = [(host, threads) for threads in sorted({1, host.compute_units})]
+    if chosen.api == "opencl" and chosen in devices:
+        wanted.append((chosen, chosen.compute_units))
+    found: list[Roofs] = []
+    for number, (where, threads) in enumerate(wanted):
+        if not (roofs := known.get((where.api, where.name, where.driver, threads))):
+            if where.api == "opencl" and where.kind == "cpu":  # the same cores and caches, whoever compiles for them
+                roofs = replace(found[-1], device=where.name, api="opencl", driver=where.driver, threads=threads)
+            else:
+                try:
+                    roofs = yield from _Survey(lab, where, threads, timeout_s, number, len(wanted)).roofs()
+                except (KernelFault, UsageError) as fault:
+                    if where is host:
+                        raise
+                    yield Notice(f"cannot measure the roofs of {where.name}: {fault}")
+                    continue
+            remember(lab.store, roofs)
+        found.append(roofs)
+        yield Measured(roofs)
+    yield from lab.report_trouble()
+    return found
+
+
+class _Survey:
+    """One set of roofs: step `step` of `steps`."""
+
+    def __init__(self, lab: Lab, device: Device, threads: int, timeout_s: float, step: int, steps: int) -> None:
+        self._lab, self._device, self._threads, self._timeout_s = lab, device, threads, timeout_s
+        self._step, self._steps = step, steps
+        self._on_host = device.api == "host"
+
+    def roofs(self) -> Job[Roofs]:
+        device = self._device
+        yield self._progress(0)
+        peaks = {}
+        for dtype in ["float32", *["float64"] * device.float64, *["uint8"] * self._on_host]:
+            peaks[dtype] = yield from self._arithmetic(dtype)
+        yield from peaks["float32"].warm(_WARMUP_S)
+        sizes = caches.capacities(cores.usable()[: self._threads]) if self._on_host else {}
+        levels = yield from (self._listed_levels(sizes, peaks) if sizes else self._found_levels(peaks))
+        gflops = {dtype: _best(meter, "gflops") for dtype, meter in peaks.items()}
+        gflops.setdefault("uint8", gflops["float32"])  # OpenCL C 1.2 has no dot product, and floats hold bytes exactly
+        clocks = [meter.record().clock for meter in peaks.values()]
+        mhz = statistics.median(clock.mhz or 0 for clock in clocks) or None
+        if warnings := self._lab.sensors.latest.warnings():
+            yield Notice(f"the roofs may be low, as {warnings[0]}; measure them again on a quiet machine")
+        return Roofs(device.name, device.api, self._threads, gflops, levels, mhz, clocks[0].source, device.driver)
+
+    def _listed_levels(self, sizes: dict[int, int], peaks: dict[str, Meter]) -> Job[tuple[Level, ...]]:
+        """Each cache at a size well past the nearer ones and well within itself."""
+        probes: list[list[Meter]] = []
+        nearer = 0
+        for size in sizes.values():
+            probes.append((yield from self._patterns(min(4 * nearer, (nearer + size) // 2) or size * 2 // 3)))
+            nearer += size
+            yield self._progress(0.1 * len(probes))
+        yield from self._visit([*peaks.values(), *(meter for meters in probes for meter in meters)])
+        levels = [
+            Level(f"L{level}", size, max(_best(meter, "gbps") for meter in meters))
+            for (level, size), meters in zip(sizes.items(), probes, strict=True)
+        ]
+        return (*levels, (yield from self._memory(min(4 * nearer, self._room()), peaks)))
+
+    def _found_levels(self, peaks: dict[str, Meter]) -> Job[tuple[Level, ...]]:
+        """Where no cache is listed: reads ever larger arrays, and sees from which size on none helps."""
+        rates: dict[int, float] = {}
+        size = 32 << 10
+        while size <= min(_PAST_EVERY_CACHE_BYTES, self._room()):
+            shape: Shape = {"kib": size >> 10, "pattern": "read"}
+            meter = yield from self._lengthened("_roof_traffic", shape, "passes", 1, 1 << 12)
+            yield from self._visit([meter])
+            rates[size] = _best(meter, "gbps")
+            yield self._progress(0.03 * len(rates))
+            if size / rates[size] > _TOO_LONG_NS:
+                break
+            size *= 2
+        memory = yield from self._memory(max(rates), peaks)
+        helped = [size for size, gbps in rates.items() if gbps > _CACHED * memory.gbps]
+        return (Level("cache", 2 * max(helped), max(rates.values())), memory) if helped else (memory,)
+
+    def _memory(self, size: int, peaks: dict[str, Meter]) -> Job[Level]:
+        """One pattern at a time, as the runner would not keep the arrays of all."""
+        patterns, gbps = (*_CACHE_PATTERNS, *["stream"] * self._on_host), 0.0
+        for number, pattern in enumerate(patterns):
+            yield self._progress(0.5 + 0.5 * number / len(patterns))
+            meter = yield from self._meter("_roof_traffic", {"kib": size >> 10, "passes": 1, "pattern": pattern})
+            yield from self._visit([meter])
+            gbps = max(gbps, _best(meter, "gbps"))
+            yield from self._visit(list(peaks.values()), 1)
+        return Level(MEMORY, None, gbps)
+
+    def _patterns(self, size: int) -> Job[list[Meter]]:
+        kib = max(1, (size >> 10) // self._threads) * self._threads
+        shape = {"kib": kib, "passes": max(4, _HOST_PASSES_BYTES * self._threads // size)}
+        meters = []
+        for pattern in _CACHE_PATTERNS:
+            meters.append((yield from self._meter("_roof_traffic", {**shape, "pattern": pattern})))
+        return meters
+
+    def _arithmetic(self, dtype: str) -> Job[Meter]:
+        if self._on_host:
+            return self._meter("_roof_fma", {"blocks": self._threads, "rounds": _HOST_ROUNDS, "dtype": dtype})
+        return self._lengthened("_roof_fma", {"blocks": 128 * self._threads, "dtype": dtype}, "rounds", 16, 1 << 20)
+
+    def _lengthened(self, problem: str, shape: Shape, key: str, count: int, most: int) -> Job[Meter]:
+        """With `key` raised until a call is long. Devices differ in speed a million times over."""
+        while True:
+            meter = yield from self._meter(problem, shape | {key: count})
+            batch, _ = yield from meter.take(_SLICE_S)
+            if (call_ns := batch.times_ns.min()) >= _LONG_NS or count >= most:
+                return meter
+            count = min(most, count * int(2 * _LONG_NS / call_ns))
+
+    def _meter(self, problem: str, shape: Shape) -> Job[Meter]:
+        setup = Setup(Target(problem, "numba"), shape, threads=self._threads, timeout_s=self._timeout_s)
+        if not self._on_host:
+            setup = replace(setup, target=Target(problem, "opencl"), threads=None, device=self._device.index)
+        meter = yield from meter_for(self._lab, (yield from one_site(self._lab, setup)), setup)
+        yield from meter.prepare()
+        return meter
+
+    def _visit(self, meters: Sequence[Meter], visits: int = _VISITS) -> Job[None]:
+        for meter in list(meters) * visits:
+            yield from meter.take(_SLICE_S)
+
+    def _room(self) -> int:
+        device = self._device
+        return min(device.memory_bytes // 16, device.max_buffer_bytes or device.memory_bytes)
+
+    def _progress(self, share: float) -> Progress:
+        threads = f", {self._threads} thread{'s' * (self._threads > 1)}" if self._on_host else ""
+        return Progress(f"roofs of {self._device.name}{threads}", self._step + share, self._steps)
+
+
+def _best(meter: Meter, metric: str) -> float:
+    return float(meter.base.rate(metric, meter.tally.times.min()))

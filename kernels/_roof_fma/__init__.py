@@ -1,0 +1,1 @@
+"""The compute roof: multiply-adds that never leave the registers."""

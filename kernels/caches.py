@@ -1,0 +1,24 @@
+"""The host's data caches, as Linux lists them. Other systems list none."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+CPUS = Path("/sys/devices/system/cpu")
+
+
+def capacities(cores: Iterable[int] = (0,)) -> dict[int, int]:
+    """Bytes by level, nearest first, that these cores have between them. A cache that they share counts once."""
+    instances = {
+        (int(_read(size, "level")), _read(size, "shared_cpu_list")): int(_read(size, "size").removesuffix("K")) << 10
+        for core in cores
+        for size in CPUS.glob(f"cpu{core}/cache/index*/size")
+        if _read(size, "type") != "Instruction"
+    }
+    totals: dict[int, int] = {}
+    for (level, _), size_bytes in sorted(instances.items()):
+        totals[level] = totals.get(level, 0) + size_bytes
+    return totals
+
+
+def _read(neighbour: Path, name: str) -> str:
+    return neighbour.with_name(name).read_text().strip()
