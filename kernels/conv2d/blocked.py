@@ -13,8 +13,8 @@ from ..blas.operands import Array
 from ..launch import Packed, Scratch
 from ..matmul.pack import Panels
 from ..matmul.split import rectangles
-from ..matmul.sweep import Span, even, pieces, strips, sweep
-from ..matmul.tile import MAX_ROWS, Matrix, Strip, Tiling
+from ..matmul.sweep import Span, even, pieces, strip_height, sweep
+from ..matmul.tile import MAX_ROWS, Ahead, Matrix, Strip, Tiling, evenly_spaced
 from ..simd import Pointer, Value
 from ..window.axis import axis
 
@@ -42,6 +42,33 @@ def _copy(source: Matrix, rows: Value, target: Matrix) -> None:
         target.at(row, whole).store(source.at(row, whole).load(lanes, tail), tail)
 
 
+class _Walk:
+    """Goes through the output pixels in order, and finds their windows in the image."""
+
+    def __init__(self, start: Value, width: Value, down: Value, across: Value) -> None:
+        self._width, self._across, self._return = width, across, down - width * across
+        self._column, self.corner = (
+            simd.Variable(start % width),
+            simd.Variable(start // width * down + start % width * across),
+        )
+        self._in_line, self._wrapped = evenly_spaced(across), simd.stack(MAX_ROWS, np.int64)
+
+    def take(self, count: Value) -> tuple[Value, Pointer]:
+        """The offset of the next pixel's window, and the offsets from there of `count` windows."""
+        corner, in_line = self.corner.get(), self._column + count < self._width
+        for simple in simd.branch(in_line):
+            if simple:
+                self._column.set(self._column + count)
+                self.corner.set(corner + count * self._across)
+                continue
+            with simd.loop(0, count) as r:
+                self._wrapped[r] = self.corner - corner
+                wraps = self._column + 1 == self._width
+                self.corner.set(self.corner + self._across + simd.select(wraps, self._return, 0))
+                self._column.set(simd.select(wraps, 0, self._column + 1))
+        return corner, self._in_line.where(in_line, self._wrapped)
+
+
 @simd.staged
 def _convolve(
     height: Value,
@@ -61,11 +88,12 @@ def _convolve(
         _copy(Matrix(x, width * cin), height, padded.beyond(down.before, across.before * cin))
     image = padded.where(needs_padding, Matrix(x, width * cin))
 
-    # A block of weights fills up to a quarter of the L2 cache, with whole segments if it can.
+    # A block of weights fills up to a quarter of the L2 cache, with whole segments if it can. It is either one panel
+    # wide or of full depth, so the next block follows it in memory, and the first eight strips fetch that.
     segment, taps = kernel * cin, kernel * kernel * cin
     capacity = simd.host().l2_bytes // 4 // (4 * _TILING.columns)
     segments, depth = simd.minimum(simd.maximum(capacity // segment, 1), kernel), even(segment, capacity)
-    block_width = simd.maximum(capacity // (segments * simd.minimum(segment, depth)), 1) * _TILING.columns
+    block_width = simd.maximum(capacity // taps, 1) * _TILING.columns
     zero, pixels = simd.constant(0), down.outputs * across.outputs
     with (
         rectangles(_TILING, pixels, cout, taps, simd.thread_count(), unit=_TILING.columns) as (_, rows, share),
@@ -73,21 +101,23 @@ def _convolve(
         pieces(Span(zero, kernel), segments) as window,
         pieces(Span(zero, segment), depth) as depths,
     ):
-        first_tap = window.start * segment + depths.start
-        offsets = simd.stack(MAX_ROWS, np.int64)
-        left = Strip(image.at(window.start, depths.start), offsets, depths.size, window.size, image.stride)
-        row, column = simd.Variable(rows.start // across.outputs), simd.Variable(rows.start % across.outputs)
+        first_tap, block_taps = window.start * segment + depths.start, window.size * depths.size
+        last = (columns.stop == share.stop) & (first_tap + block_taps == taps)
+        walk, eighth = _Walk(rows.start, across.outputs, stride * image.stride, stride * cin), simd.Variable(0)
 
         def right(j: Span) -> Matrix:
             return Panels(_TILING, weights, taps, Span(zero, cout)).panel(j).beyond(first_tap, 0)
 
-        with strips(_TILING, rows, columns) as i:
-            with simd.loop(0, i.size) as r:
-                offsets[r] = (row * image.stride + column * cin) * stride
-                wraps = column + 1 == across.outputs
-                row.set(row + wraps.astype(np.int64))
-                column.set(simd.select(wraps, 0, column + 1))
-            sweep(_TILING, i, columns, left, right, Matrix(y, cout), first_tap > 0)
+        with pieces(rows, strip_height(_TILING, columns)) as i:
+            corner, offsets = walk.take(i.size)
+            left = Strip(image.at(window.start, depths.start) + corner, offsets, depths.size, window.size, image.stride)
+            ahead = Ahead(
+                simd.constant(True, bool),
+                walk.corner - corner,
+                simd.select(last, 0, block_taps * (columns.size + eighth * (_TILING.columns // 8))),
+            )
+            eighth.set(simd.minimum(eighth + 1, 7))
+            sweep(_TILING, i, columns, left, right, Matrix(y, cout), first_tap > 0, ahead)
 
 
 def build() -> Any:

@@ -4,46 +4,92 @@ from typing import Any
 
 from .. import simd
 from ..matmul import thin
-from ..matmul.dense import blocks
+from ..matmul.dense import Rooms, blocks, outgrows_cache
 from ..matmul.pack import Panels, pack_rows
-from ..matmul.sweep import Span, strips, sweep
-from ..matmul.tile import Matrix, Strip, Tiling, evenly_spaced
+from ..matmul.split import worth_waking
+from ..matmul.sweep import Span, pieces, strip_height, sweep
+from ..matmul.tile import (
+    MAX_ROWS,
+    Ahead,
+    Matrix,
+    Strip,
+    Target,
+    Tiling,
+    evenly_spaced,
+    masks_columns,
+    multiply_and_pack,
+    multiply_down,
+)
 from ..simd import Pointer, Value
 
 
-@simd.staged
-def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, rooms: Pointer) -> None:
-    tiling = Tiling(c.dtype)
+def _small(tiling: Tiling, m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, room: Pointer) -> None:
+    """One thread, one block, and b read where it lies: the set-up of `_large` would show at this size."""
+    left, source, out = Strip(a, evenly_spaced(k), k), Matrix(b, n), Matrix(c, n)
+    zero, overwrite = simd.constant(0), simd.constant(False, bool)
+    leftover = thin.leftover(tiling, n, k)
+    with pieces(Span(zero, n - leftover), tiling.columns) as j:
+        ragged, panels = j.size & (tiling.lanes - 1) != 0, Panels(tiling, room, k, j)
+        with simd.when(ragged):
+            pack_rows(source, panels, j)
+        right = panels.panel(j).where(ragged, source.beyond(0, j.start))
+        multiply_down(tiling, m, left, right, Target(out.beyond(0, j.start), j.size, overwrite))
+    with simd.when(leftover > 0):
+        thin.pack(tiling, source.beyond(0, n - leftover), k, leftover, room)
+        with pieces(Span(zero, m), MAX_ROWS) as i:
+            strip, target = left._replace(start=a + i.start * k), out.beyond(i.start, n - leftover)
+            thin.multiply(tiling, i.size, strip, room, Target(target, leftover, overwrite))
+
+
+@simd.routine
+def _large(tiling: Tiling, m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, rooms: Rooms) -> None:
     with blocks(tiling, m, n, k, rooms) as (rows, columns, depths, room):
         offsets, depth = evenly_spaced(k), depths.size
         source, out, accumulate = Matrix(b + depths.start * n, n), Matrix(c, n), depths.start > 0
         leftover = thin.leftover(tiling, columns.size, depth)
         wide = Span(columns.start, columns.stop - leftover)
 
-        # A b that is small or used once is read where it lies, but for a last panel that ends inside a vector.
-        direct = (n * depth * b.dtype.itemsize <= simd.host().l1_bytes) | (rows.size <= tiling.rows(tiling.vectors))
-        ragged = simd.select(wide.size % tiling.lanes == 0, 0, wide.size % tiling.columns)
-        packed = Span(simd.select(direct, wide.stop - ragged, wide.start), wide.stop)
-        panels = Panels(tiling, room, depth, packed)
-        with simd.when(packed.size > 0):
-            pack_rows(source, panels)
-        folded = room + packed.size * depth
+        # A narrow last panel is packed now, and the full ones by the first strip, unless that is the only strip.
+        panels, narrow = Panels(tiling, room, depth, wide), Span(wide.stop - wide.size % tiling.columns, wide.stop)
+        pack_rows(source, panels, narrow)
+        folded = room + wide.size * depth
         with simd.when(leftover > 0):
             thin.pack(tiling, source.beyond(0, wide.stop), depth, leftover, folded)
+        packs = rows.size > tiling.rows(tiling.vectors)
 
         def right(j: Span) -> Matrix:
-            return source.beyond(0, j.start).where(j.start < packed.start, panels.panel(j))
+            return panels.panel(j).where(packs | (j.start == narrow.start), source.beyond(0, j.start))
 
-        with strips(tiling, rows, wide) as i:
+        with pieces(rows, strip_height(tiling, wide)) as i:
             left = Strip(a + (i.start * k + depths.start), offsets, depth)
-            sweep(tiling, i, wide, left, right, out, accumulate)
+            rest = Span(simd.select(packs & (i.start == rows.start), narrow.start, wide.start), wide.stop)
+            with pieces(Span(wide.start, rest.start), tiling.columns) as j:
+                target = Target(out.beyond(i.start, j.start), j.size, accumulate)
+                multiply_and_pack(tiling, left, source.beyond(0, j.start), target, panels.panel(j).start)
+            sweep(tiling, i, rest, left, right, out, accumulate, Ahead(outgrows_cache(tiling, m, n, k), i.size * k))
             with simd.when(leftover > 0):
-                thin.multiply(tiling, i, leftover, left, folded, out.beyond(i.start, wide.stop), accumulate)
+                thin.multiply(
+                    tiling, i.size, left, folded, Target(out.beyond(i.start, wide.stop), leftover, accumulate)
+                )
+
+
+@simd.staged
+def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, scratch: Pointer) -> None:
+    tiling, rooms = Tiling(c.dtype), Rooms(scratch, *scratch.shape)
+    small = (n * k <= simd.host().l1_bytes // b.dtype.itemsize) & (k <= rooms.depth) & ~outgrows_cache(tiling, m, n, k)
+    small &= worth_waking(tiling, m, n, k, rooms.count) <= 1
+    if not masks_columns():
+        small &= (n - thin.leftover(tiling, n, k)) % tiling.lanes == 0
+    for is_small in simd.branch(small):
+        if is_small:
+            _small(tiling, m, n, k, a, b, c, scratch)
+        else:
+            _large(tiling, m, n, k, a, b, c, rooms)
 
 
 def build() -> Any:
     @simd.kernel
-    def gemm(m: Any, n: Any, k: Any, a: Any, b: Any, c: Any, rooms: Any) -> None:
-        _multiply(m, n, k, a, b, c, rooms)
+    def gemm(m: Any, n: Any, k: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
+        _multiply(m, n, k, a, b, c, scratch)
 
     return gemm

@@ -27,6 +27,20 @@ def scratch(threads: int, dtype: str, KC: int) -> list[Scratch]:
     return [Scratch((threads, depth, panels * tiling.columns), dtype)]
 
 
+class Rooms(NamedTuple):
+    """The buffer from `scratch`, and its shape."""
+
+    start: Pointer
+    count: Value
+    depth: Value
+    width: Value
+
+
+def outgrows_cache(tiling: Tiling, m: Value, n: Value, k: Value) -> Value:
+    """Whether the left operand and the result are large enough to be worth prefetching."""
+    return m * (n + k) > simd.host().l2_bytes // 4 // tiling.dtype.itemsize
+
+
 class Block(NamedTuple):
     """A piece of the right operand, the rows of the result that it is needed for, and room to pack it."""
 
@@ -37,9 +51,9 @@ class Block(NamedTuple):
 
 
 @contextmanager
-def blocks(tiling: Tiling, m: Value, n: Value, k: Value, rooms: Pointer, *, lower: bool = False) -> Iterator[Block]:
-    """Loop over the blocks of an m × n × k product, on the threads. `rooms` is the buffer from `scratch`."""
-    threads, KC, NC = rooms.shape
+def blocks(tiling: Tiling, m: Value, n: Value, k: Value, rooms: Rooms, *, lower: bool = False) -> Iterator[Block]:
+    """Loop over the blocks of an m × n × k product, on the threads."""
+    start, threads, KC, NC = rooms
     depth = even(k, KC, tiling.lanes)
     width = simd.Variable(NC)
     with simd.when(n > NC):  # a shallow block has room for more columns
@@ -50,4 +64,4 @@ def blocks(tiling: Tiling, m: Value, n: Value, k: Value, rooms: Pointer, *, lowe
         pieces(Span(simd.constant(0), k), depth) as depths,
     ):
         below = Span(simd.maximum(rows.start, columns.start), rows.stop) if lower else rows
-        yield Block(below, columns, depths, rooms + thread * KC * NC)
+        yield Block(below, columns, depths, start + thread * KC * NC)

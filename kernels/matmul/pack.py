@@ -26,21 +26,14 @@ class Panels(NamedTuple):
         return Matrix(self.start + (columns.start - self.columns.start) * self.depth, whole_vectors)
 
 
-def pack_rows(source: Matrix, panels: Panels) -> None:
-    """Pack an operand that is stored row by row."""
-    tiling, room, depth, block = panels
-    lanes = tiling.lanes
-    ragged = Span(block.stop - block.size % tiling.columns, block.stop)
-    with simd.loop(0, depth) as p, simd.loop(block.start, ragged.start, tiling.columns) as j:
-        target = room + ((j - block.start) * depth + p * tiling.columns)
-        for offset in range(0, tiling.columns, lanes):
-            source.at(p + 4, j + offset).prefetch()
-            (target + offset).store(source.at(p, j + offset).load(lanes))
-    last = panels.panel(ragged)
-    with simd.loop(ragged.start, ragged.stop, lanes) as j:
-        live = simd.first(block.stop - j, lanes)
-        with simd.loop(0, depth) as p:
-            last.at(p, j - ragged.start).store(source.at(p, j).load(lanes, live))
+@simd.routine
+def pack_rows(source: Matrix, panels: Panels, columns: Span) -> None:
+    """Pack one panel of an operand that is stored row by row."""
+    lanes, panel = panels.tiling.lanes, panels.panel(columns)
+    with simd.loop(columns.start, columns.stop, lanes) as j:
+        live = simd.first(columns.stop - j, lanes)
+        with simd.loop(0, panels.depth) as p:
+            panel.at(p, j - columns.start).store(source.at(p, j).load(lanes, live))
 
 
 @contextmanager

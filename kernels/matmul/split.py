@@ -10,10 +10,15 @@ from ..simd import Value
 from .sweep import Span
 from .tile import Tiling
 
-STEPS_PER_THREAD = 6000
+STEPS_PER_THREAD = 10_000
 """Vector multiply-adds, about a microsecond's worth, that repay waking a thread."""
 PACKING_ROWS = 8
 """Packing a vector of the right operand costs about as much as multiplying it by this many rows."""
+
+
+def worth_waking(tiling: Tiling, m: Value, n: Value, depth: Value, threads: Value) -> Value:
+    steps = (m + PACKING_ROWS) * simd.ceil_div(n, tiling.lanes) * depth
+    return simd.minimum(threads, steps // STEPS_PER_THREAD)
 
 
 @contextmanager
@@ -26,8 +31,7 @@ def rectangles(
     """
     unit = unit or tiling.lanes
     vectors, units = simd.ceil_div(n, tiling.lanes), simd.ceil_div(n, unit)
-    steps = (m + PACKING_ROWS) * vectors * depth
-    worthwhile = simd.minimum(threads, steps // (STEPS_PER_THREAD * (2 if lower else 1)))
+    worthwhile = worth_waking(tiling, m // 2 if lower else m, n, depth, threads)
     down, across = simd.Variable(1), simd.Variable(1)
     with simd.when(worthwhile > 1):
         least = simd.Variable(np.iinfo(np.int64).max)

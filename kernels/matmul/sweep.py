@@ -4,12 +4,12 @@ A block of the right operand stays in the L2 cache, and each strip of the left o
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from .. import simd
 from ..simd import Int, Pointer, Value
-from .tile import MAX_ROWS, Matrix, Strip, Tiling, masks_columns, multiply
+from .tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Tiling, masks_columns, multiply
 
 
 class Span(NamedTuple):
@@ -36,10 +36,10 @@ def even(total: Value, limit: Int, unit: int = 1) -> Value:
     return size.get()
 
 
-def strips(tiling: Tiling, rows: Span, columns: Span) -> AbstractContextManager[Span]:
-    """Loop over the rows, a tile's height at a time. A narrow block leaves registers for more of them."""
+def strip_height(tiling: Tiling, columns: Span) -> Value:
+    """MR. A narrow block leaves registers for more rows."""
     narrow = max(v for v in range(1, tiling.vectors + 1) if tiling.rows(v) == tiling.rows(1))
-    return pieces(rows, simd.select(columns.size <= narrow * tiling.lanes, tiling.rows(1), tiling.rows(tiling.vectors)))
+    return simd.select(columns.size <= narrow * tiling.lanes, tiling.rows(1), tiling.rows(tiling.vectors))
 
 
 def buffer(tiling: Tiling) -> Matrix:
@@ -55,6 +55,7 @@ def sweep(
     right: Callable[[Span], Matrix],
     out: Matrix,
     accumulate: Value,
+    ahead: Ahead,
     *,
     lower: bool = False,
 ) -> None:
@@ -63,14 +64,15 @@ def sweep(
     with pieces(wanted, tiling.columns) as j:
         corner = out.beyond(rows.start, j.start)
         if masks_columns() and not lower:
-            multiply(tiling, rows.size, j.size, left, right(j), corner, accumulate)
+            multiply(tiling, rows.size, left, right(j), Target(corner, j.size, accumulate), ahead)
         else:
             # A tile that the micro-kernel would write too much of goes by way of a buffer.
             spare = buffer(tiling)
             whole = j.stop <= rows.start + 1 if lower else simd.constant(True, bool)
             if not masks_columns():
                 whole &= j.size % tiling.lanes == 0
-            multiply(tiling, rows.size, j.size, left, right(j), corner.where(whole, spare), accumulate & whole)
+            target = Target(corner.where(whole, spare), j.size, accumulate & whole)
+            multiply(tiling, rows.size, left, right(j), target, ahead)
             with simd.when(~whole), simd.loop(0, rows.size) as r:
                 width = simd.minimum(j.stop, rows.start + r + 1) - j.start if lower else j.size
                 with simd.loop(0, width, tiling.lanes) as column:

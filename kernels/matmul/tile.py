@@ -4,7 +4,8 @@ Each step loads one row of the right operand as vectors, and multiplies it by on
 the left operand. The left operand is read where it lies, so only the right one ever needs packing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +17,9 @@ from ..simd.machine import LINE_BYTES
 
 MAX_ROWS = 8
 """Each row takes a general register for its address."""
+_CHUNK = 16
+_PACKING_LEAD = 16
+"""How many rows ahead an unpacked operand is asked for: too far apart for the CPU to foresee."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,25 @@ class Matrix(NamedTuple):
         return Matrix(start, simd.select(condition, self.stride, otherwise.stride))
 
 
+class Target(NamedTuple):
+    """Where a tile goes."""
+
+    matrix: Matrix
+    columns: Value
+    accumulate: Value | None
+    """Whether to add to what is there. None says that it is a buffer, with room for whole vectors."""
+
+
+class Ahead(NamedTuple):
+    """What a tile should bring into the L2 cache as it goes, as distances in words from its own operands."""
+
+    wanted: Value
+    left: Value
+    """To a whole strip."""
+    right: Value | None = None
+    """To an eighth of a panel."""
+
+
 def evenly_spaced(stride: Value) -> Pointer:
     """The offsets of a strip of a plain matrix."""
     offsets = simd.stack(MAX_ROWS, np.int64)
@@ -86,60 +109,131 @@ def masks_columns() -> bool:
     return simd.host().vector_bytes == 64
 
 
-def multiply(
-    tiling: Tiling, rows: Value, columns: Value, left: Strip, right: Matrix, out: Matrix, accumulate: Value | None
-) -> None:
-    """out[:rows, :columns] = left · right, or += if `accumulate`. None stands for a buffer of whole vectors.
+def multiply(tiling: Tiling, rows: Value, left: Strip, right: Matrix, out: Target, ahead: Ahead | None) -> None:
+    """out[:rows] = left · right. `right` is read in whole vectors, and `out` is written so unless `masks_columns`."""
+    full = [v * (MAX_ROWS + 1) + tiling.rows(v) for v in range(1, tiling.vectors + 1)]
+    for size in simd.switch(_vectors(tiling, out) * (MAX_ROWS + 1) + rows, [*full, None]):
+        if size is None:
+            _short(tiling, rows, left, right, out)
+        else:
+            _called_tile(tiling, size % (MAX_ROWS + 1), size // (MAX_ROWS + 1), left, right, out, ahead)
 
-    `right` is read in whole vectors, and `out` is written so unless `masks_columns`.
-    """
-    vectors = (columns + (tiling.lanes - 1)) >> (tiling.lanes.bit_length() - 1)
-    sizes = [v * MAX_ROWS + r for v in range(1, tiling.vectors + 1) for r in range(tiling.rows(v))]
-    for size in simd.switch(vectors * MAX_ROWS + rows - 1, sizes):
-        _tile(tiling, size % MAX_ROWS + 1, size // MAX_ROWS, left, right, out, columns, accumulate)
+
+def multiply_and_pack(tiling: Tiling, left: Strip, right: Matrix, out: Target, panel: Pointer) -> None:
+    """A full tile that also copies `right` into a panel, which hides the packing behind the arithmetic."""
+    _called_tile(tiling, tiling.rows(tiling.vectors), tiling.vectors, left, right, out, None, panel)
+
+
+def multiply_down(tiling: Tiling, rows: Value, left: Strip, right: Matrix, out: Target) -> None:
+    """`multiply` for any number of rows of a plain matrix, for the cost of setting up one or two tiles."""
+    rest = simd.Variable(0)
+    for vectors in simd.switch(_vectors(tiling, out), range(1, tiling.vectors + 1)):
+        _column_of_tiles(tiling, rows, vectors, left, right, out)
+        rest.set(rows % tiling.rows(vectors))
+    with simd.when(rest > 0):
+        _short(tiling, rest, *_below(rows - rest, left, right, out))
+
+
+def _below(rows: Value, left: Strip, right: Matrix, out: Target) -> tuple[Strip, Matrix, Target]:
+    return (
+        left._replace(start=left.start + rows * left.offsets[1]),
+        right,
+        out._replace(matrix=out.matrix.beyond(rows, 0)),
+    )
+
+
+def _vectors(tiling: Tiling, out: Target) -> Value:
+    return (out.columns + (tiling.lanes - 1)) >> (tiling.lanes.bit_length() - 1)
 
 
 @simd.routine
+def _column_of_tiles(tiling: Tiling, rows: Value, vectors: int, left: Strip, right: Matrix, out: Target) -> None:
+    height = tiling.rows(vectors)
+    with simd.loop(0, rows - (height - 1), height) as top:
+        _tile(tiling, height, vectors, *_below(top, left, right, out), None)
+
+
+@simd.routine
+def _short(tiling: Tiling, rows: Value, left: Strip, right: Matrix, out: Target) -> None:
+    """A tile of less than full height. It is the last of its block, so it has nothing to prefetch."""
+    sizes = [v * MAX_ROWS + r for v in range(1, tiling.vectors + 1) for r in range(1, tiling.rows(v))]
+    for size in simd.switch(_vectors(tiling, out) * MAX_ROWS + rows, sizes):
+        _called_tile(tiling, size % MAX_ROWS, size // MAX_ROWS, left, right, out, None)
+
+
 def _tile(
     tiling: Tiling,
     rows: int,
     vectors: int,
     left: Strip,
     right: Matrix,
-    out: Matrix,
-    columns: Value,
-    accumulate: Value | None,
+    out: Target,
+    ahead: Ahead | None,
+    panel: Pointer | None = None,
 ) -> None:
     lanes = tiling.lanes
     sums = [[simd.Variable(simd.zeros(tiling.dtype, lanes)) for _ in range(vectors)] for _ in range(rows)]
     a = [left.start + left.offsets[r] for r in range(rows)]
     b = simd.Variable(0)
-    c = [out.at(r, 0) for r in range(rows)]
 
-    def step(p: Value) -> None:
-        row = [(right.start + b + v * lanes).load(lanes) for v in range(vectors)]
-        b.set(b + right.stride)
-        for r in range(rows):
-            word = a[r][p].broadcast(lanes)
-            for total, vector in zip(sums[r], row, strict=True):
-                total.set(tiling.multiply_add(word, vector, total))
+    def steps(start: Value, stop: Value) -> None:
+        with simd.loop(start, stop, at_least_once=True) as p:
+            row = [(right.start + b + v * lanes).load(lanes) for v in range(vectors)]
+            if panel is not None:
+                _prefetch(right.start + b + right.stride * _PACKING_LEAD, vectors * lanes, 1)
+                for v, vector in enumerate(row):
+                    (panel + p * tiling.columns + v * lanes).store(vector)
+            b.set(b + right.stride)
+            for r in range(rows):
+                word = a[r][p].broadcast(lanes)
+                for total, vector in zip(sums[r], row, strict=True):
+                    total.set(tiling.multiply_add(word, vector, total))
 
-    if accumulate is not None and rows == tiling.rows(vectors):
-        for start in c:
-            for column in range(0, vectors * lanes, LINE_BYTES // tiling.dtype.itemsize):
-                (start + column).prefetch()
-    depth = simd.maximum(left.depth, 1)  # spares the loop its test for being empty
-    if isinstance(left.segments, int):
-        with simd.loop(0, depth) as p:
-            step(p)
+    if ahead is not None:
+        with simd.when(ahead.wanted):
+            for r in range(rows):
+                _prefetch(out.matrix.at(r, 0), vectors * lanes, 1)
+    with _segments(left) as start:
+        stop = start + left.depth
+        if ahead is None:
+            steps(start, stop)
+        else:
+            chunk = simd.select(ahead.wanted, _CHUNK, left.depth)
+            with simd.loop(start, stop, chunk, at_least_once=True) as first:
+                with simd.when(ahead.wanted):
+                    for start_of_row in a:
+                        _prefetch(start_of_row + (first + ahead.left), _CHUNK, 2)
+                    if ahead.right is not None:
+                        _prefetch(right.start + ahead.right + (b >> 3), _CHUNK * vectors * lanes // 8, 2)
+                steps(first, simd.minimum(first + chunk, stop))
+    _write(sums, out)
+
+
+_called_tile = simd.routine(_tile)
+
+
+def _prefetch(start: Pointer, words: int, level: int) -> None:
+    for offset in range(0, words, LINE_BYTES // start.dtype.itemsize):
+        (start + offset).prefetch(level)
+
+
+@contextmanager
+def _segments(strip: Strip) -> Iterator[Value]:
+    """Loop over the starts of a strip's segments."""
+    if isinstance(strip.segments, int):
+        yield simd.constant(0)
     else:
-        with simd.loop(0, simd.maximum(left.segments, 1)) as segment, simd.loop(0, depth) as p:
-            step(segment * left.segment_stride + p)
+        with simd.loop(0, strip.segments, at_least_once=True) as segment:
+            yield segment * strip.segment_stride
 
-    last = simd.first(columns - (vectors - 1) * lanes, lanes) if accumulate is not None and masks_columns() else None
-    cells = [(c[r] + v * lanes, sums[r][v], last if v == vectors - 1 else None) for r, v in np.ndindex(rows, vectors)]
-    if accumulate is not None:
-        with simd.when(accumulate):
+
+def _write(sums: list[list[simd.Variable]], out: Target) -> None:
+    vectors, lanes = len(sums[0]), sums[0][0].lanes
+    masked = out.accumulate is not None and masks_columns()
+    masks = [*[None] * (vectors - 1), simd.first(out.columns - (vectors - 1) * lanes, lanes) if masked else None]
+    cells = [(out.matrix.at(r, 0) + v * lanes, sums[r][v], masks[v]) for r, v in np.ndindex(len(sums), vectors)]
+    if out.accumulate is not None:
+        with simd.when(out.accumulate):
             for address, total, mask in cells:
                 total.set(total + address.load(lanes, mask))
     for address, total, mask in cells:

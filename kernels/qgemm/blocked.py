@@ -16,8 +16,8 @@ from .. import simd
 from ..launch import Scratch
 from ..matmul.pack import Panels, pack_columns
 from ..matmul.split import rectangles
-from ..matmul.sweep import Span, buffer, even, pieces, strips
-from ..matmul.tile import MAX_ROWS, Matrix, Strip, Tiling, evenly_spaced, multiply
+from ..matmul.sweep import Span, buffer, even, pieces, strip_height
+from ..matmul.tile import MAX_ROWS, Matrix, Strip, Target, Tiling, evenly_spaced, multiply
 from ..simd import Pointer, Value
 from .arithmetic import Dot, best_dot, requantise
 
@@ -105,10 +105,10 @@ def _multiply(
         _pack(dot, Matrix(lhs, k), panels, column_terms, lhs_offset, rhs_offset)
         strip = Matrix(copies + thread * MAX_ROWS * copies.shape[2], copies.shape[2])
         left, tile = Strip(strip.start, evenly_spaced(strip.stride), depth), buffer(tiling)
-        with strips(tiling, rows, columns) as i:
+        with pieces(rows, strip_height(tiling, columns)) as i:
             _copy(dot, Matrix(rhs, k), i, strip, row_terms, lhs_offset)
             with pieces(columns, tiling.columns) as j:
-                multiply(tiling, i.size, j.size, left, panels.panel(j), tile, None)
+                multiply(tiling, i.size, left, panels.panel(j), Target(tile, j.size, None), None)
                 with simd.loop(j.start, j.stop, lanes) as column:
                     column_term, live = (column_terms + column).load(lanes), simd.first(j.stop - column, lanes)
                     for whole in simd.branch(column + lanes <= j.stop):

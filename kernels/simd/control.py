@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, ParamSpec
+from typing import Any, Generic, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 from llvmlite import ir
@@ -12,15 +12,19 @@ from .scope import builder, new_function
 from .value import I32, Int, Value, unify
 
 P = ParamSpec("P")
+C = TypeVar("C", bound=int | None)
 
 
 @contextmanager
-def loop(start: Int, stop: Int, step: Int = 1) -> Iterator[Value]:
-    """`for i in range(start, stop, step)`, for a positive step. LLVM neither unrolls nor vectorises it."""
+def loop(start: Int, stop: Int, step: Int = 1, *, at_least_once: bool = False) -> Iterator[Value]:
+    """`for i in range(start, stop, step)`, for a positive step. LLVM neither unrolls nor vectorises it.
+
+    `at_least_once` is a promise that start < stop, which saves a test.
+    """
     code = builder()
     begin, end, stride = (value.ir for value in unify(start, stop, step))
     before, body, after = code.block, code.append_basic_block("loop"), code.append_basic_block("done")
-    code.cbranch(code.icmp_signed("<", begin, end), body, after)
+    code.cbranch(ir.IntType(1)(1) if at_least_once else code.icmp_signed("<", begin, end), body, after)
     code.position_at_end(body)
     index = code.phi(begin.type)
     index.add_incoming(begin, before)
@@ -52,14 +56,17 @@ def branch(condition: Value) -> Iterator[bool]:
                 yield holds
 
 
-def switch(selector: Value, cases: Iterable[int]) -> Iterator[int]:
-    """`for case in switch(selector, cases):` writes its body once a case. With no match, none of them runs."""
+def switch(selector: Value, cases: Iterable[C]) -> Iterator[C]:
+    """`for case in switch(selector, cases):` writes its body once a case. The case None takes all other values."""
     code = builder()
     after = code.append_basic_block("switched")
     jump = code.switch(selector.ir, after)
     for case in cases:
         block = code.append_basic_block("case")
-        jump.add_case(case, block)
+        if case is None:
+            jump.default = block
+        else:
+            jump.add_case(case, block)
         code.position_at_end(block)
         yield case
         code.branch(after)

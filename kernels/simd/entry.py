@@ -14,8 +14,9 @@ from .pointer import Pointer
 from .scope import Scope, entered
 from .value import Value
 
-kernel = cached()
-"""Jits and caches a function that calls staged code."""
+kernel = cached(_nrt=False)
+"""Jits and caches a function that calls staged code. It cannot allocate, and counts no references to its arrays:
+that takes two atomic operations an array, which is as long as a small kernel runs."""
 
 
 def staged(body: Callable[..., None]) -> Any:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from .. import simd
-from ..matmul.dense import blocks
+from ..matmul.dense import Rooms, blocks, outgrows_cache
 from ..matmul.pack import Panels, pack_columns
-from ..matmul.sweep import strips, sweep
-from ..matmul.tile import Matrix, Strip, Tiling, evenly_spaced
+from ..matmul.sweep import pieces, strip_height, sweep
+from ..matmul.tile import Ahead, Matrix, Strip, Tiling, evenly_spaced
 from ..simd import Pointer, Value
 
 
@@ -14,14 +14,24 @@ from ..simd import Pointer, Value
 def _multiply(n: Value, k: Value, a: Pointer, c: Pointer, rooms: Pointer) -> None:
     tiling = Tiling(c.dtype)
     lanes = tiling.lanes
-    with blocks(tiling, n, n, k, rooms, lower=True) as (rows, columns, depths, room):
+    with blocks(tiling, n, n, k, Rooms(rooms, *rooms.shape), lower=True) as (rows, columns, depths, room):
         offsets, source = evenly_spaced(k), Matrix(a + depths.start, k)
         panels = Panels(tiling, room, simd.round_up(depths.size, lanes), columns)
         with pack_columns(source, depths.size, panels, lanes, lambda start: start.load(lanes)):
             pass
-        with strips(tiling, rows, columns) as i:
+        with pieces(rows, strip_height(tiling, columns)) as i:
             left = Strip(source.at(i.start, 0), offsets, depths.size)
-            sweep(tiling, i, columns, left, panels.panel, Matrix(c, n), depths.start > 0, lower=True)
+            sweep(
+                tiling,
+                i,
+                columns,
+                left,
+                panels.panel,
+                Matrix(c, n),
+                depths.start > 0,
+                Ahead(outgrows_cache(tiling, n, n, k), i.size * k),
+                lower=True,
+            )
 
 
 def build() -> Any:
