@@ -1,6 +1,7 @@
-"""What to run: `[FILE.py:]PROBLEM[/VARIANT]`, or a problem that exists only in the caller's memory."""
+"""What to run: `[FILE:]PROBLEM[/VARIANT]`, or a problem that exists only in the caller's memory."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +35,10 @@ class Target:
         name = "/".join(part for part in (self.problem, self.variant) if part)
         return ":".join(part for part in (self.file, name) if part)
 
+    @property
+    def is_t1(self) -> bool:
+        return self.path is not None and self.path.suffix == ".json"
+
     @classmethod
     def of(cls, given: Any) -> "Target":
         """From text, a path, a problem or a variant."""
@@ -51,14 +56,14 @@ class Target:
 
     @classmethod
     def _parse(cls, text: str) -> "Target":
-        stem, suffix, name = (text + ":" if text.endswith(".py") else text).rpartition(".py:")
-        problem, _, variant = name.partition("/")
-        if not suffix:
+        match = re.fullmatch(r"(.*(\.py|\.json))(?::(.*))?", text, re.DOTALL)
+        problem, _, variant = ((match[3] or "") if match else text).partition("/")
+        if not match:
             if problem not in catalog.names():
                 raise unknown("problem", problem, catalog.names())
             return cls(problem, variant or None)
-        file = stem + ".py"
+        file = match[1]
         path = Path(file).expanduser().absolute()
         if not path.is_file():
-            raise unknown("kernel file", file, sorted(str(p) for p in Path(file).parent.glob("*.py"))[:12])
+            raise unknown("kernel file", file, sorted(str(p) for p in Path(file).parent.glob(f"*{match[2]}"))[:12])
         return cls(problem or None, variant or None, file, path)

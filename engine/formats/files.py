@@ -1,6 +1,5 @@
 """A user's data file as text or JSON, plain or gzipped, up to a size limit."""
 
-import codecs
 import gzip
 import json
 import zlib
@@ -14,16 +13,17 @@ MAX_BYTES = 256 * 2**20
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    """UTF-8, or UTF-16 with its byte-order mark. The limit is on the unpacked size."""
+    """UTF-8 or UTF-16. The limit is on the unpacked size."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
             data = file.read(max_bytes + 1) if path.stat().st_size <= max_bytes else None
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     if data is None or len(data) > max_bytes:
         raise UsageError(f"{path.name} holds more than the limit of {byte_size(max_bytes)}")
     try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path.name} line {line} is not UTF-8 text; save the file as UTF-8") from None

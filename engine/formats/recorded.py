@@ -1,5 +1,6 @@
 """A tuning space with a time for each configuration, from a table, a Kernel Tuner cache or T4 results."""
 
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import Status, UsageError
 from ..protocol import Value
-from ..space import MAX_CONFIGS, Space
+from ..space import Space
 from . import kernel_tuner, t4, timesheet
 from .files import parse_json, read_text
 from .trial import Trial
@@ -42,25 +43,29 @@ def read(path: str | Path) -> Recorded:
 
 def _collect(path: Path, name: str, device: str | None, trials: Iterable[Trial]) -> Recorded:
     axes: dict[str, dict[Value, int]] = {}
-    results: dict[tuple[int, ...], tuple[float, Status]] = {}
-    repeats: dict[tuple[int, ...], list[tuple[float, Status]]] = {}
+    flat_codes, times, statuses = array("i"), array("d"), []
     for trial in trials:
         axes = axes or {parameter: {} for parameter in trial.config}
         if not 0 < len(axes) <= MAX_PARAMETERS:
             raise UsageError(f"{trial.place} has {len(axes)} parameters; kbench takes 1 to {MAX_PARAMETERS}")
-        if odd := axes.keys() ^ trial.config.keys():
-            raise UsageError(f"{trial.place} and the first configuration do not both have {min(odd)!r}")
-        key = tuple([codes.setdefault(trial.config[parameter], len(codes)) for parameter, codes in axes.items()])
-        if key in results:
-            repeats.setdefault(key, [results[key]]).append((trial.time_ns, trial.status))
-        results[key] = trial.time_ns, trial.status
-        if len(results) > MAX_CONFIGS:
-            raise UsageError(f"{path.name} holds more than the limit of {MAX_CONFIGS:,} configurations")
-    if not results:
+        if axes.keys() != trial.config.keys():
+            odd = min(axes.keys() ^ trial.config.keys())
+            raise UsageError(f"{trial.place} and the first configuration do not both have {odd!r}")
+        flat_codes.extend([met.setdefault(trial.config[parameter], len(met)) for parameter, met in axes.items()])
+        times.append(trial.time_ns)
+        statuses.append(trial.status)
+    if not statuses:
         raise UsageError(f"{path.name} holds no configurations")
-    results |= {key: sorted(each)[len(each) // 2] for key, each in repeats.items()}
-    times_ns, statuses = zip(*results.values(), strict=True)
-    return Recorded(name, device, _sorted_space(axes, np.array(list(results), np.int32)), np.array(times_ns), statuses)
+    codes, times_ns = np.array(flat_codes, np.int32).reshape(-1, len(axes)), np.array(times)
+    rows = _one_each(codes, times_ns)
+    return Recorded(name, device, _sorted_space(axes, codes[rows]), times_ns[rows], tuple(statuses[i] for i in rows))
+
+
+def _one_each(codes: NDArray[np.int32], times_ns: NDArray[np.float64]) -> NDArray[np.int64]:
+    """In order: of the rows that share a configuration, the one with their median time."""
+    order = np.lexsort([times_ns, *codes.T])
+    starts = np.flatnonzero(np.r_[True, np.diff(codes[order], axis=0).any(axis=1)])
+    return np.sort(order[starts + np.diff(starts, append=len(order)) // 2])
 
 
 def _sorted_space(axes: dict[str, dict[Value, int]], codes: NDArray[np.int32]) -> Space:

@@ -85,7 +85,9 @@ def _time(place: str, result: dict[str, Any], file_unit: object) -> tuple[object
         raise UsageError(f"{place} is marked correct but has no time")
     unit = measurement.get("unit") or file_unit or ("ms" if "compilation" in times else None)  # Kernel Tuner's dialect
     if not isinstance(time, str) and str(unit).lower() not in UNIT_NS:
-        raise UsageError(f'{place}: the time unit is {unit or "not given"}; set metadata.timeunit to "milliseconds", say')
+        raise UsageError(
+            f'{place}: the time unit is {unit or "not given"}; set metadata.timeunit to "milliseconds", say'
+        )
     return time, UNIT_NS.get(str(unit).lower(), 1.0)
 
 

@@ -18,6 +18,7 @@ from kbench.kernels.declare import Problem
 from kbench.kernels.variants import ByDevice, HostVariant, OpenCLVariant, Variant
 
 from ..errors import KernelFault, Status, UsageError
+from ..formats import t1
 from ..protocol import Catalog, Phase, ProblemInfo, Site, VariantInfo
 from ..target import Parcel, Target
 from . import clsource, host_kernels, phases, reach
@@ -31,7 +32,7 @@ _KEPT = 8
 class Loaded:
     problems: dict[str, Problem]
     files: dict[Path, str]
-    """The user's Python files, each with the hash that it had when it was imported."""
+    """The user's files, each with the hash that it had when it was read."""
     builtin: bool = False
     sources: dict[OpenCLVariant, clsource.Source] = field(default_factory=dict)
     infos: dict[str, ProblemInfo] = field(default_factory=dict)
@@ -71,7 +72,7 @@ def _load(target: Target) -> Loaded:
         if target.parcel:
             loaded = _unpack(target.parcel)
         elif target.path:
-            loaded = _import_file(target.path)
+            loaded = _read_t1(target.path) if target.is_t1 else _import_file(target.path)
         else:
             module = importlib.import_module(catalog.module(str(target.problem)))
             loaded = Loaded({str(target.problem): getattr(module, str(target.problem))}, {}, builtin=True)
@@ -91,6 +92,12 @@ def _unpack(parcel: Parcel) -> Loaded:
     os.chdir(parcel.folder)
     problem = pickle.loads(parcel.pickled)
     return Loaded({problem.name: problem}, {path: _hash(path) for path in _users_modules().values()})
+
+
+def _read_t1(path: Path) -> Loaded:
+    hashes = {each: _hash(each) for each in t1.files(path)}
+    problem = t1.problem(path)
+    return Loaded({problem.name: problem}, hashes)
 
 
 def _import_file(path: Path) -> Loaded:
