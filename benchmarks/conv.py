@@ -1,0 +1,62 @@
+"""conv2d/numba and depthwise/numba against ONNX Runtime on ResNet and MobileNet layers, and conv2d against gemm.
+
+    python benchmarks/conv.py [conv2d] [depthwise] [--threads N...]
+
+Both sides take and give channels-last images, so ONNX Runtime's time includes its change to a blocked layout and
+back. In a whole network it would keep that layout from layer to layer.
+"""
+
+import sys
+from statistics import geometric_mean
+
+from sidebyside import race
+from tables import ONNXRUNTIME, command_line, conclude, onnxruntime_call_ns
+
+LAYERS = {
+    # height x width x cin x cout x kernel x stride
+    "conv2d": """
+        224x224x3x64x7x2 56x56x64x64x3x1 56x56x64x256x1x1 56x56x256x64x1x1 56x56x128x128x3x2 56x56x256x512x1x2
+        28x28x128x128x3x1 28x28x512x128x1x1 14x14x256x256x3x1 14x14x256x1024x1x1 14x14x512x512x3x2 7x7x512x512x3x1
+        7x7x2048x512x1x1
+        224x224x3x32x3x2 112x112x32x64x1x1 112x112x16x96x1x1 56x56x144x24x1x1 28x28x32x192x1x1 14x14x512x512x1x1
+        14x14x576x96x1x1 7x7x160x960x1x1 7x7x1024x1024x1x1""",
+    # height x width x channels x kernel x stride
+    "depthwise": """
+        112x112x32x3x1 112x112x64x3x2 112x112x96x3x2 56x56x128x3x1 56x56x144x3x2 28x28x192x3x1 28x28x256x3x2
+        14x14x512x3x1 14x14x576x3x2 7x7x960x3x1 7x7x1024x3x1 56x56x72x5x2 28x28x120x5x1""",
+}
+GEMM = ("gemm/numba", {"shape": 512})
+
+
+def main():
+    parser = command_line(__doc__)
+    parser.add_argument("problems", nargs="*", metavar="PROBLEM", help=", ".join(LAYERS))
+    arguments = parser.parse_args()
+    if strays := set(arguments.problems) - set(LAYERS):
+        parser.error(f"unknown problem {strays.pop()!r}")
+    call_ns, verdicts = onnxruntime_call_ns(), []
+    for threads in arguments.threads:
+        for problem in arguments.problems or LAYERS:
+            title = f"{problem}, {threads} thread(s)"
+            print(f"\n{title:26}{'µs':>9}{'GFLOPS':>9}{'× ONNX Runtime':>16}{'× gemm':>9}")
+            ratios, shares = [], []
+            for shape in LAYERS[problem].split():
+                *_, cin, _, kernel, _ = map(int, shape.split("x"))
+                against_gemm = problem == "conv2d" and kernel == 3 and cin > 3
+                entries = [f"{problem}/numba", f"{ONNXRUNTIME}:{problem}/onnxruntime", *[GEMM] * against_gemm]
+                (run, ours_ns), (_, theirs_ns), *gemm = race(entries, shape=shape, threads=threads, slice_s=0.01)
+                rate = run.gflops * run.time_ns.median / ours_ns
+                ratios.append((theirs_ns - call_ns) / ours_ns)
+                share = [rate / (2 * 512**3 / gemm_ns) for _, gemm_ns in gemm]
+                shares += share
+                print(f"{shape:26}{ours_ns / 1e3:9.1f}{rate:9.1f}{ratios[-1]:16.2f}", *(f"{s:8.2f}" for s in share))
+            verdicts.append((f"{title}: geometric mean over ONNX Runtime", geometric_mean(ratios), 1.1))
+            if shares:
+                verdicts.append(
+                    (f"{title}: 3×3 layers' rate over gemm's, geometric mean", geometric_mean(shares), 0.85)
+                )
+    return conclude(verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

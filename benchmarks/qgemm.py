@@ -1,0 +1,71 @@
+"""qgemm/numba against gemmlowp (to uint8), ONNX Runtime's MatMulInteger (to int32) and kbench's float32 gemm.
+
+    python benchmarks/qgemm.py [cubes] [googlenet] [--threads N...]
+
+kbench and gemmlowp pack both operands in every call, and so does ONNX Runtime in the column that has a target. In the
+"prepacked" column it has packed lhs ahead. The targets assume a CPU with VNNI.
+"""
+
+import sys
+from pathlib import Path
+from statistics import geometric_mean
+
+from sidebyside import race
+from tables import ONNXRUNTIME, command_line, conclude, onnxruntime_call_ns
+
+from kbench.engine import shapesets
+
+GEMMLOWP = Path(__file__).with_name("gemmlowp_peer.py")
+SETS = {
+    "cubes": [f"{side}x{side}x{side}" for side in (128, 181, 256, 362, 512, 724, 1024, 1448)],
+    "googlenet": list(dict.fromkeys("{m}x{n}x{k}".format(**each) for each in shapesets.NAMED["googlenet"](None))),
+}
+TARGETS = {"gemmlowp": 8, "ONNX Runtime": 1.3, "prepacked": None, "float32": 3}
+LARGE_CUBE = 512
+
+
+def measure(shape, threads, call_ns, with_float32):
+    """Our Gop/s to uint8, and our speed over each rival's."""
+    narrow, wide = {"shape": f"{shape},out=uint8"}, {"shape": f"{shape},out=int32"}
+    options = {"threads": threads, "rounds": 5, "slice_s": 0.004}
+    entries = ["qgemm/numba", f"{GEMMLOWP}:qgemm/gemmlowp", *[("gemm/numba", {"shape": shape})] * with_float32]
+    (run, ours_ns), *others = race(entries, **narrow, **options)
+    ratios = {name: time_ns / ours_ns for name, (_, time_ns) in zip(("gemmlowp", "float32"), others, strict=False)}
+    entries = ["qgemm/numba", f"{ONNXRUNTIME}:qgemm/onnxruntime", f"{ONNXRUNTIME}:qgemm/onnxruntime_prepacked"]
+    (_, wide_ns), *others = race(entries, **wide, **options)
+    for name, (_, time_ns) in zip(("ONNX Runtime", "prepacked"), others, strict=True):
+        ratios[name] = (time_ns - call_ns) / wide_ns
+    return 2 * run.shape["m"] * run.shape["n"] * run.shape["k"] / ours_ns, ratios
+
+
+def main():
+    parser = command_line(__doc__)
+    parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
+    arguments = parser.parse_args()
+    if strays := set(arguments.sets) - set(SETS):
+        parser.error(f"unknown set {strays.pop()!r}")
+    call_ns, verdicts = onnxruntime_call_ns(), []
+    for threads in arguments.threads:
+        for name in arguments.sets or SETS:
+            title = f"{name}, {threads} thread(s)"
+            print(f"\n{title:26}{'Gop/s':>8}" + "".join(f"{'× ' + rival:>16}" for rival in TARGETS))
+            rows = []
+            for shape in SETS[name]:
+                large = name == "cubes" and int(shape.split("x")[0]) >= LARGE_CUBE
+                rate, ratios = measure(shape, threads, call_ns, large)
+                rows.append(ratios)
+                print(f"{shape:26}{rate:8.0f}" + "".join(f"{ratios[each]:16.2f}" for each in TARGETS if each in ratios))
+            means = {
+                rival: geometric_mean(found)
+                for rival in TARGETS
+                if (found := [row[rival] for row in rows if rival in row])
+            }
+            print(f"{'geometric mean':34}" + "".join(f"{mean:16.2f}" for mean in means.values()))
+            verdicts += [
+                (f"{title}: over {rival}", mean, TARGETS[rival]) for rival, mean in means.items() if TARGETS[rival]
+            ]
+    return conclude(verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
