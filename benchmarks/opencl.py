@@ -13,7 +13,6 @@ from statistics import geometric_mean
 
 from sidebyside import race, verdict
 
-from kbench.engine.record import METRICS
 
 PEER = Path(__file__).with_name("clblast_peer.py")
 LEVEL_1 = ["1000003", "4194304,dtype=float64"]
@@ -71,8 +70,8 @@ def main():
         for shape in SHAPES[problem]:
             run, time_ns, row = measure(problem, shape, latency_ns)
             ratios[problem, shape] = row
-            metric = run.metrics[0]
-            rate = f"{run.rate(metric, time_ns):.0f} {METRICS[metric]:6}"
+            unit = "GFLOPS" if run.metrics[0] == "gflops" else "GB/s"
+            rate = f"{run.rate(run.metrics[0]):.0f} {unit:6}"
             workgroup = "x".join(map(str, run.config["workgroup"]))
             cells = "".join(f"{row[name]:12.2f}" if name in row else " " * 12 for name in columns)
             print(f"{problem:10}{shape:42}{workgroup:>10}{time_ns / 1e3:9.1f}{rate:>15}{cells}", flush=True)

@@ -20,7 +20,7 @@ def declare(depthwise: Problem) -> None:
         "opencl",
         file="depthwise.cl",
         launches=_launches,
-        params={"PX": [4, 1, 2, 7, 8], "PY": [2, 1, 4]},
+        params={"PX": [4, 1, 2, 7], "PY": [2, 1, 4]},
         options=_options,
         padded=True,
         prefer=_workgroup,

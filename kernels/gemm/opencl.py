@@ -10,7 +10,9 @@ from ..device import Device
 from ..launch import Launch, Scratch
 
 _PACKED_ROWS = 16  # of b, for each work-item
-_SMALL_BYTES = 256 << 10  # a b that stays in the cache as it is
+# Packing costs a launch and moves b between cores, so it pays only for a large b that is used often.
+_SMALL_BYTES = 1 << 20
+_FEW_ROWS = 256
 
 
 def declare(gemm: Problem) -> None:
@@ -51,7 +53,7 @@ def declare(gemm: Problem) -> None:
 def _cpu_launches(device: Device, dtype: str, m: int, n: int, k: int, MR: Size, NV: Size) -> list[Launch]:
     tile = cpu_tile.choose(device, dtype, m, n, MR, NV)
     grid = tile.grid(m, n)
-    if n >= tile.columns and (grid[0] <= 2 or n * k * SIZES[dtype] <= _SMALL_BYTES):
+    if n >= tile.columns and (m <= _FEW_ROWS or n * k * SIZES[dtype] <= _SMALL_BYTES):
         return [Launch("gemm", grid, ["m", "n", "k", np.int32(False), "a", "b", "c"])]
     panels = Scratch((grid[1], k, tile.columns), dtype)
     return [
