@@ -42,6 +42,15 @@ class Roofs:
     def key(self) -> tuple[str, str, str, int]:
         return self.api, self.device, self.driver, self.threads
 
+    def at_least(self, other: "Roofs") -> "Roofs":
+        """With every rate raised to the other's, where that is higher."""
+        gbps = {level.name: level.gbps for level in other.levels}
+        return replace(
+            self,
+            gflops={dtype: max(rate, other.gflops.get(dtype, 0)) for dtype, rate in self.gflops.items()},
+            levels=tuple(replace(level, gbps=max(level.gbps, gbps.get(level.name, 0))) for level in self.levels),
+        )
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -124,8 +133,8 @@ def place(run: Run, roofs: Sequence[Roofs]) -> Placement | None:
         bound="compute" if compute_ns >= traffic_ns else "memory",
         level=level,
         intensity=work.flops / work.bytes if work.flops and work.bytes else None,
-        roof_gflops=run.rate("gflops", least_ns),
-        roof_gbps=run.rate("gbps", least_ns),
+        roof_gflops=work.rate("gflops", least_ns),
+        roof_gbps=work.rate("gbps", least_ns),
         above=least_ns > run.median_ns,
     )
 

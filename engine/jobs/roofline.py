@@ -16,18 +16,22 @@ from ..errors import KernelFault, UsageError
 from ..events import Event, Job, Notice, Progress
 from ..lab import Lab
 from ..meter import Meter
-from ..protocol import ListDevices, Shape
+from ..protocol import Batch, Cache, ListDevices, Shape
 from ..roofs import MEMORY, Level, Roofs, cached, remember
 from ..setup import Setup, choose_device, one_site
 from ..target import Target
 from .run import meter_for
 
-_VISITS = 4
-_SLICE_S = 0.004
+_VISITS = 3
+_SLICE_S = 0.003
 _WARMUP_S = 0.2
 _HOST_ROUNDS = 1 << 16
 _HOST_PASSES_BYTES = 48 << 20
 _CACHE_PATTERNS = ("read", "copy", "accumulate", "update")
+_HOST_MEMORY_PATTERNS = ("read", "stream", "accumulate", "update")
+_COLD_PATTERNS = ("read", "copy", "stream")
+"""On small arrays flushed from the caches. The others would count writes that are still in a cache at the end."""
+_COLD_BYTES = 2 << 20
 _PAST_EVERY_CACHE_BYTES = 512 << 20
 _LONG_NS = 2e6
 """On a GPU, a call that hides its launch."""
@@ -59,26 +63,32 @@ def roofline(lab: Lab, device: str | int | None = None, fresh: bool = False, tim
                 roofs = replace(found[-1], device=where.name, api="opencl", driver=where.driver, threads=threads)
             else:
                 try:
-                    roofs = yield from _Survey(lab, where, threads, timeout_s, number, len(wanted)).roofs()
+                    roofs = yield from Survey(lab, where, threads, timeout_s, number, len(wanted)).roofs()
                 except (KernelFault, UsageError) as fault:
                     if where is host:
                         raise
                     yield Notice(f"cannot measure the roofs of {where.name}: {fault}")
                     continue
+                if where is host and found:
+                    roofs = roofs.at_least(found[0])  # a team can leave all its threads but one idle
             remember(lab.store, roofs)
         found.append(roofs)
         yield Measured(roofs)
+    if any(each.key not in known for each in found) and (warnings := lab.sensors.latest.warnings()):
+        yield Notice(f"the roofs may be low, as {warnings[0]}; measure them again on a quiet machine")
     yield from lab.report_trouble()
     return found
 
 
-class _Survey:
+class Survey:
     """One set of roofs: step `step` of `steps`."""
 
-    def __init__(self, lab: Lab, device: Device, threads: int, timeout_s: float, step: int, steps: int) -> None:
+    def __init__(self, lab: Lab, device: Device, threads: int, timeout_s: float, step: int = 0, steps: int = 1) -> None:
         self._lab, self._device, self._threads, self._timeout_s = lab, device, threads, timeout_s
         self._step, self._steps = step, steps
         self._on_host = device.api == "host"
+        self._regulars: list[Meter] = []
+        self._fastest: dict[Meter, Batch] = {}
 
     def roofs(self) -> Job[Roofs]:
         device = self._device
@@ -86,67 +96,68 @@ class _Survey:
         peaks = {}
         for dtype in ["float32", *["float64"] * device.float64, *["uint8"] * self._on_host]:
             peaks[dtype] = yield from self._arithmetic(dtype)
+        self._regulars += peaks.values()
         yield from peaks["float32"].warm(_WARMUP_S)
         sizes = caches.capacities(cores.usable()[: self._threads]) if self._on_host else {}
-        levels = yield from (self._listed_levels(sizes, peaks) if sizes else self._found_levels(peaks))
-        gflops = {dtype: _best(meter, "gflops") for dtype, meter in peaks.items()}
+        levels = yield from (self._listed_levels(sizes) if sizes else self._found_levels())
+        gflops = {dtype: self._best("gflops", meter) for dtype, meter in peaks.items()}
         gflops.setdefault("uint8", gflops["float32"])  # OpenCL C 1.2 has no dot product, and floats hold bytes exactly
-        clocks = [meter.record().clock for meter in peaks.values()]
-        mhz = statistics.median(clock.mhz or 0 for clock in clocks) or None
-        if warnings := self._lab.sensors.latest.warnings():
-            yield Notice(f"the roofs may be low, as {warnings[0]}; measure them again on a quiet machine")
-        return Roofs(device.name, device.api, self._threads, gflops, levels, mhz, clocks[0].source, device.driver)
+        clock = peaks["float32"].record().clock
+        # The best calls ran at the top of the clock's range, so its usual value would overstate the work per cycle.
+        beside_best = [hz / 1e6 for meter in peaks.values() if (hz := self._fastest[meter].clock_hz)]
+        mhz = statistics.median(beside_best) if beside_best else clock.mhz
+        return Roofs(device.name, device.api, self._threads, gflops, levels, mhz, clock.source, device.driver)
 
-    def _listed_levels(self, sizes: dict[int, int], peaks: dict[str, Meter]) -> Job[tuple[Level, ...]]:
+    def _listed_levels(self, sizes: dict[int, int]) -> Job[tuple[Level, ...]]:
         """Each cache at a size well past the nearer ones and well within itself."""
-        probes: list[list[Meter]] = []
-        nearer = 0
-        for size in sizes.values():
-            probes.append((yield from self._patterns(min(4 * nearer, (nearer + size) // 2) or size * 2 // 3)))
+        probes, nearer = {}, 0
+        for level, size in sizes.items():
+            probes[level] = yield from self._patterns(min(4 * nearer, (nearer + size) // 2) or size * 2 // 3)
+            self._regulars += probes[level]
             nearer += size
-            yield self._progress(0.1 * len(probes))
-        yield from self._visit([*peaks.values(), *(meter for meters in probes for meter in meters)])
-        levels = [
-            Level(f"L{level}", size, max(_best(meter, "gbps") for meter in meters))
-            for (level, size), meters in zip(sizes.items(), probes, strict=True)
-        ]
-        return (*levels, (yield from self._memory(min(4 * nearer, self._room()), peaks)))
+            yield self._progress(0.05 * len(probes))
+        memory = yield from self._memory(min(4 * nearer, self._room()))
+        return (*(Level(f"L{level}", sizes[level], self._best("gbps", *probes[level])) for level in sizes), memory)
 
-    def _found_levels(self, peaks: dict[str, Meter]) -> Job[tuple[Level, ...]]:
+    def _found_levels(self) -> Job[tuple[Level, ...]]:
         """Where no cache is listed: reads ever larger arrays, and sees from which size on none helps."""
         rates: dict[int, float] = {}
-        size = 32 << 10
+        size = (16 << 10) * (self._threads if self._on_host else 2)
         while size <= min(_PAST_EVERY_CACHE_BYTES, self._room()):
-            shape: Shape = {"kib": size >> 10, "pattern": "read"}
-            meter = yield from self._lengthened("_roof_traffic", shape, "passes", 1, 1 << 12)
-            yield from self._visit([meter])
-            rates[size] = _best(meter, "gbps")
-            yield self._progress(0.03 * len(rates))
+            meter = yield from self._lengthened("_roof_traffic", self._traffic(size, "read"), "passes", 1, 1 << 12)
+            yield from self._visit([meter] * _VISITS)
+            rates[size] = self._best("gbps", meter)
+            yield self._progress(0.02 * len(rates))
             if size / rates[size] > _TOO_LONG_NS:
                 break
             size *= 2
-        memory = yield from self._memory(max(rates), peaks)
+        memory = yield from self._memory(max(rates))
         helped = [size for size, gbps in rates.items() if gbps > _CACHED * memory.gbps]
         return (Level("cache", 2 * max(helped), max(rates.values())), memory) if helped else (memory,)
 
-    def _memory(self, size: int, peaks: dict[str, Meter]) -> Job[Level]:
-        """One pattern at a time, as the runner would not keep the arrays of all."""
-        patterns, gbps = (*_CACHE_PATTERNS, *["stream"] * self._on_host), 0.0
+    def _memory(self, size: int) -> Job[Level]:
+        """One pattern at a time, as the runner would not keep the arrays of all. The other probes go in between."""
+        meters = []
+        for pattern in _COLD_PATTERNS if self._on_host else ():
+            shape = self._traffic(self._threads * _COLD_BYTES, pattern)
+            meters.append((yield from self._meter("_roof_traffic", shape, "cold")))
+        self._regulars += meters
+        patterns = _HOST_MEMORY_PATTERNS if self._on_host else _CACHE_PATTERNS
         for number, pattern in enumerate(patterns):
-            yield self._progress(0.5 + 0.5 * number / len(patterns))
-            meter = yield from self._meter("_roof_traffic", {"kib": size >> 10, "passes": 1, "pattern": pattern})
-            yield from self._visit([meter])
-            gbps = max(gbps, _best(meter, "gbps"))
-            yield from self._visit(list(peaks.values()), 1)
-        return Level(MEMORY, None, gbps)
+            yield self._progress(0.3 + 0.7 * number / len(patterns))
+            meters.append((yield from self._meter("_roof_traffic", self._traffic(size, pattern))))
+            yield from self._visit([*meters[-1:] * _VISITS, *self._regulars] * 2)
+        return Level(MEMORY, None, self._best("gbps", *meters))
 
     def _patterns(self, size: int) -> Job[list[Meter]]:
-        kib = max(1, (size >> 10) // self._threads) * self._threads
-        shape = {"kib": kib, "passes": max(4, _HOST_PASSES_BYTES * self._threads // size)}
-        meters = []
+        passes, meters = max(4, _HOST_PASSES_BYTES * self._threads // size), []
         for pattern in _CACHE_PATTERNS:
-            meters.append((yield from self._meter("_roof_traffic", {**shape, "pattern": pattern})))
+            meters.append((yield from self._meter("_roof_traffic", self._traffic(size, pattern, passes))))
         return meters
+
+    def _traffic(self, size: int, pattern: str, passes: int = 1) -> Shape:
+        parts = self._threads if self._on_host else 1
+        return {"parts": parts, "kib": max(1, size // parts >> 10), "passes": passes, "pattern": pattern}
 
     def _arithmetic(self, dtype: str) -> Job[Meter]:
         if self._on_host:
@@ -162,17 +173,21 @@ class _Survey:
                 return meter
             count = min(most, count * int(2 * _LONG_NS / call_ns))
 
-    def _meter(self, problem: str, shape: Shape) -> Job[Meter]:
-        setup = Setup(Target(problem, "numba"), shape, threads=self._threads, timeout_s=self._timeout_s)
+    def _meter(self, problem: str, shape: Shape, cache: Cache = "warm") -> Job[Meter]:
+        setup = Setup(Target(problem, "numba"), shape, threads=self._threads, cache=cache, timeout_s=self._timeout_s)
         if not self._on_host:
             setup = replace(setup, target=Target(problem, "opencl"), threads=None, device=self._device.index)
         meter = yield from meter_for(self._lab, (yield from one_site(self._lab, setup)), setup)
         yield from meter.prepare()
         return meter
 
-    def _visit(self, meters: Sequence[Meter], visits: int = _VISITS) -> Job[None]:
-        for meter in list(meters) * visits:
-            yield from meter.take(_SLICE_S)
+    def _visit(self, meters: Sequence[Meter]) -> Job[None]:
+        for meter in meters:
+            batch, _ = yield from meter.take(_SLICE_S)
+            self._fastest[meter] = min(self._fastest.get(meter, batch), batch, key=lambda each: each.times_ns.min())
+
+    def _best(self, metric: str, *meters: Meter) -> float:
+        return max(meter.base.work.rate(metric, float(self._fastest[meter].times_ns.min())) or 0 for meter in meters)
 
     def _room(self) -> int:
         device = self._device
@@ -181,7 +196,3 @@ class _Survey:
     def _progress(self, share: float) -> Progress:
         threads = f", {self._threads} thread{'s' * (self._threads > 1)}" if self._on_host else ""
         return Progress(f"roofs of {self._device.name}{threads}", self._step + share, self._steps)
-
-
-def _best(meter: Meter, metric: str) -> float:
-    return float(meter.base.rate(metric, meter.tally.times.min()))

@@ -1,4 +1,4 @@
-"""Each thread makes all its passes over its own share, which therefore stays in that core's caches if it fits."""
+"""Each thread makes all its passes over its own part, which therefore stays in that core's caches if it fits."""
 
 from typing import Any
 
@@ -33,20 +33,22 @@ def _step(pattern: str, x: Pointer, y: Pointer, number: Value, sums: list[Variab
 
 
 @simd.staged
-def _traffic(pattern: Value, passes: Value, x: Pointer, y: Pointer, total: Pointer, partials: Pointer) -> None:
-    lanes, threads = simd.host().lanes(np.uint32), partials.shape[0]
-    with simd.parallel(threads) as thread:
-        start, stop = simd.share(x.shape[0], thread, threads, _UNROLL * lanes)
+def _traffic(
+    pattern: Value, passes: Value, words: Value, x: Pointer, y: Pointer, total: Pointer, partials: Pointer
+) -> None:
+    lanes, (parts, row) = simd.host().lanes(np.uint32), x.shape
+    with simd.parallel(parts) as part:
+        start, stop = part * row, part * row + words
         sums = [Variable(simd.zeros(np.uint32, lanes)) for _ in range(_UNROLL)]
         for case in simd.switch(pattern, range(len(PATTERNS))):
             with simd.loop(0, passes) as number, simd.loop(start, stop, _UNROLL * lanes) as at:
                 _step(list(PATTERNS)[case], x + at, y + at, number.astype(np.uint32), sums)
         fence()
-        partials[thread] = simd.reduce(sum(sums[1:], sums[0].get()))
-    with simd.loop(0, threads) as thread:
-        total[0] += partials[thread]
+        partials[part] = simd.reduce(sum(sums[1:], sums[0].get()))
+    with simd.loop(0, parts) as part:
+        total[0] += partials[part]
 
 
 @simd.kernel
-def kernel(pattern: int, passes: int, x: Any, y: Any, total: Any, partials: Any) -> None:
-    _traffic(pattern, passes, x, y, total, partials)
+def kernel(pattern: int, passes: int, words: int, x: Any, y: Any, total: Any, partials: Any) -> None:
+    _traffic(pattern, passes, words, x, y, total, partials)

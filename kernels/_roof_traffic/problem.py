@@ -9,28 +9,36 @@ from ..launch import Scratch
 PATTERNS = {"read": 2, "copy": 2, "stream": 2, "accumulate": 3, "update": 4}
 """The words that each reads or writes, for one word of x."""
 _ITEM_WORDS = 16
+_GAP_WORDS = 4096
+"""After each row. Without it, a core that prefetches past its part takes lines from the core that writes the next."""
 
 
-@problem(kib=16, passes=1, pattern=tuple(PATTERNS), memory=lambda kib: 4 * kib << 10)
-def _roof_traffic(rng: np.random.Generator, kib: int, passes: int, pattern: str) -> Case:
-    """x and y take `kib` KiB between them. Every pass leaves its mark on the answer."""
+@problem(parts=1, kib=16, passes=1, pattern=tuple(PATTERNS), memory=lambda parts, kib: 4 * parts * kib << 10)
+def _roof_traffic(rng: np.random.Generator, parts: int, kib: int, passes: int, pattern: str) -> Case:
+    """A part is a row of x and a row of y, with `kib` KiB in use between them. Every pass shows in the answer."""
     words = kib * 128
-    x, y = (np.resize(rng.integers(0, 1 << 32, 4099, np.uint32), words) for _ in "xy")
-    args: dict[str, Any] = {"pattern": np.int32(list(PATTERNS).index(pattern)), "passes": np.int32(passes)}
-    args |= {"x": x, "y": y, "total": Out(1, np.uint32, fill=0)}
-    expect: dict[str, Any]
+    x, y = (np.resize(rng.integers(0, 1 << 32, 4099, np.uint32), (parts, words + _GAP_WORDS)) for _ in "xy")
+    used = np.s_[:, :words]
+    expect: dict[str, Any] = {}
     if pattern == "read":
-        expect = {"total": np.uint32(passes * (int(x.sum(dtype=np.uint32)) + int(y.sum(dtype=np.uint32))) % 2**32)}
-    elif pattern == "accumulate":
-        expect = {"y": y + passes * x}
+        expect["total"] = passes * sum(int(each[used].sum(dtype=np.uint32)) for each in (x, y)) % 2**32
     elif pattern == "update":
-        expect = {"x": x + passes, "y": y + passes}
+        for name, array in (("x", x), ("y", y)):
+            expect[name] = array.copy()
+            expect[name][used] += passes
     else:
-        args["y"], expect = Out(words, np.uint32), {"y": x + (passes - 1)}
-    return Case(args=args, expect=expect, bytes=PATTERNS[pattern] * passes * x.nbytes)
+        expect["y"] = y.copy()
+        expect["y"][used] = y[used] + passes * x[used] if pattern == "accumulate" else x[used] + (passes - 1)
+    numbers = {"pattern": list(PATTERNS).index(pattern), "passes": passes, "words": words}
+    args = {name: np.int32(number) for name, number in numbers.items()}
+    return Case(
+        args={**args, "x": x, "y": y, "total": Out(1, np.uint32, fill=0)},
+        expect=expect,
+        bytes=PATTERNS[pattern] * passes * x[used].nbytes,
+    )
 
 
-@_roof_traffic.numba(name="numba", threaded=True, scratch=lambda threads: [Scratch(threads, np.uint32)])
+@_roof_traffic.numba(name="numba", threaded=True, scratch=lambda parts: [Scratch(parts, np.uint32)])
 def _host() -> Any:
     from .kernel import kernel
 
@@ -42,8 +50,8 @@ _roof_traffic.opencl(
     file="traffic.cl",
     kernel="traffic",
     grid=lambda kib: kib * 128 // _ITEM_WORDS,
-    # A work-item that came back to its own words would find them in its registers.
-    where=lambda pattern, passes: pattern == "read" or (pattern != "stream" and passes == 1),
+    # A second pass of writes would race with other workgroups, or find its own words in registers.
+    where=lambda parts, pattern, passes: parts == 1 and pattern != "stream" and (pattern == "read" or passes == 1),
     options=[f"-DRUN={_ITEM_WORDS // 4}", *(f"-D{name.upper()}={number}" for number, name in enumerate(PATTERNS))],
     prefer=(256,),
 )

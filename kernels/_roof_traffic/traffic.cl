@@ -3,7 +3,7 @@
     _Pragma("unroll") for (size_t row = 0, i = (tile) * RUN * get_local_size(0) + get_local_id(0); row < RUN; \
                            row++, i += get_local_size(0))
 
-__kernel void traffic(int pattern, int passes, __global uint4 *restrict x, __global uint4 *restrict y,
+__kernel void traffic(int pattern, int passes, int words, __global uint4 *restrict x, __global uint4 *restrict y,
                       __global uint *total) {
     __local uint shared;
     const uint tiles = get_num_groups(0);
