@@ -1,26 +1,40 @@
 """The Python front. One runner is kept between calls, so compiled kernels and inputs are reused.
 
 A target is text as on the command line, a problem or a variant. Options are those of `Setup.of`: shape, workgroup,
-threads, params, device, cache, timeout and transfers. Bad input raises UsageError; a kernel that fails does not
+threads, params, device, cache, timeout, transfers and label. Bad input raises UsageError; a kernel that fails does not
 raise, but gives a run whose status says so.
 """
 
 import atexit
+import contextlib
 import threading
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from kbench.kernels import catalog
+
+from . import history as stored
+from .errors import UsageError
 from .events import Event, Job, Notice, Result, finish
 from .jobs import check as check_job
+from .jobs import compare as compare_job
 from .jobs import inspect as inspect_job
 from .jobs import pick as pick_job
+from .jobs import report as report_job
+from .jobs import roofline as roofline_job
 from .jobs import run as run_job
+from .jobs import sweep as sweep_job
+from .jobs import tune_live, tune_replay
+from .jobs.tune import Plan, Tuning
 from .lab import Lab
 from .record import Run
+from .roofs import Roofs
 from .setup import Setup
 from .stopping import Limits
+from .store import Store
 from .supervisor import Supervisor
 
 _one_at_a_time = threading.RLock()
@@ -71,3 +85,87 @@ def pick(target: Any, **options: Any) -> pick_job.Choice:
     """The configuration to use, and where it came from, without measuring."""
     setup = Setup.of(target, **options)
     return perform(lambda lab: pick_job.pick(lab, setup))
+
+
+def tune(
+    target: Any = None,
+    *,
+    budget: int | None = None,
+    max_time: float | str | None = None,
+    strategy: str | None = None,
+    seed: int = 0,
+    shapes: Sequence[Any] = (),
+    fresh: bool = False,
+    cluster: str | None = None,
+    replay: str | Path | None = None,
+    **options: Any,
+) -> Tuning:
+    """Searches workgroups, parameters and threads, and remembers the winner for `pick`.
+
+    `params`, `threads` and `workgroup` may list the values to try. With `shapes`, one configuration is tuned for
+    all of them. With `replay` in place of a target, it searches a recorded space.
+    """
+    plan = Plan.of(strategy, budget, max_time, seed, fresh, cluster)
+    if (target is None) == (replay is None):
+        raise UsageError("tune takes either a target or a recorded space to replay")
+    if replay is not None:
+        return finish(tune_replay.replay(replay, plan))
+    setup = Setup.with_lists(target, **options)
+    return perform(lambda lab: tune_live.tune(lab, setup, plan, shapes))
+
+
+def _several(targets: Any) -> list[Any]:
+    return list(targets) if isinstance(targets, list | tuple) else [targets]
+
+
+def sweep(
+    targets: Any,
+    shapes: Any,
+    *,
+    passes: int = sweep_job.PASSES,
+    seed: int = 0,
+    max_iters: int | None = None,
+    max_time: float | str | None = None,
+    cluster: str | None = None,
+    **options: Any,
+) -> sweep_job.Sweep:
+    """Times one target or several over a named set, a range, a CSV file or a list of shapes."""
+    setups = [Setup.with_lists(target, **options) for target in _several(targets)]
+    method = sweep_job.Method.of(passes, seed, max_time, max_iters, cluster)
+    return perform(lambda lab: sweep_job.sweep(lab, setups, shapes, method))
+
+
+def compare(
+    a: Any,
+    b: Any,
+    *,
+    b_options: dict[str, Any] | None = None,
+    max_iters: int | None = None,
+    max_time: float | str | None = None,
+    **options: Any,
+) -> compare_job.Comparison:
+    """B against A. Each is a target, a run, or a stored run's id or label. `b_options` apply to B alone."""
+    limits = Limits.of(max_iters, max_time)
+
+    def job(lab: Lab) -> Job[list[compare_job.Comparison]]:
+        sides = stored.side(lab.store, a, **options), stored.side(lab.store, b, **options | (b_options or {}))
+        return compare_job.compare(lab, *sides, limits, one=True)
+
+    return perform(job)[0]
+
+
+def report(targets: Any = (), *, shapes: Any = None, **options: Any) -> list[report_job.Function]:
+    """Per function, the reference against the kernel over a set of sizes. By default, of every built-in problem."""
+    setups = [Setup.of(target, **options) for target in _several(targets) or catalog.names()]
+    return perform(lambda lab: report_job.report(lab, setups, shapes))
+
+
+def roofline(*, device: str | int | None = None, fresh: bool = False) -> list[Roofs]:
+    """The measured roofs of the host and of an OpenCL device. They are cached; `fresh` measures them again."""
+    return perform(lambda lab: roofline_job.roofline(lab, device, fresh))
+
+
+def history(name: str | int | None = None, *, matching: str = "", limit: int | None = None) -> list[Run]:
+    """Stored runs with their samples, newest first: one by its id or label, or all that match some words."""
+    with contextlib.closing(Store()) as store:
+        return stored.search(store, name, matching, limit, samples=True)

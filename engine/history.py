@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from . import parsing
 from .errors import UsageError, unknown
 from .record import Run
+from .roofs import Placement, Roofs, place
 from .setup import Setup
 from .store import Store
 from .target import Target
@@ -30,9 +33,26 @@ def ids(store: Store, words: str = "", limit: int | None = None) -> list[int]:
     ]
 
 
-def listed(store: Store, words: str = "", limit: int | None = None, samples: bool = False) -> list[Run]:
+def search(store: Store, name: str | int | None, words: str, limit: int | None, samples: bool) -> list[Run]:
+    """The one run of this name, or else the newest that match. A store that cannot be read at all is an error."""
+    if name is not None:
+        return [require(store, name)]
     where, values = _filter(words)
-    return store.runs(f"{where} ORDER BY id DESC LIMIT ?", [*values, limit or -1], samples)
+    runs = store.runs(f"{where} ORDER BY id DESC LIMIT ?", [*values, limit or -1], samples)
+    if store.trouble and not runs:
+        raise UsageError(store.trouble)
+    return runs
+
+
+def placed(
+    store: Store, roofs: Sequence[Roofs], first: Sequence[Run] = (), most: int = 12
+) -> list[tuple[Run, Placement]]:
+    """The newest run of each target, shape and thread count that these roofs apply to, after those in `first`."""
+    found: dict[object, tuple[Run, Placement]] = {}
+    for run in (*first, *store.runs("job IS NULL ORDER BY id DESC LIMIT 200")):
+        if run.time_ns and (placement := place(run, roofs)):
+            found.setdefault((run.target, *run.shape.values(), run.config.get("threads")), (run, placement))
+    return list(found.values())[:most]
 
 
 def load(store: Store, wanted: Sequence[int]) -> list[Run]:
@@ -49,6 +69,20 @@ def find(store: Store, name: str | int) -> Run | None:
     return next(iter(store.runs("label = ? ORDER BY id DESC LIMIT 1", (str(name).strip(),), samples=True)), None)
 
 
+def side(store: Store, given: Any, **options: Any) -> Setup | Run:
+    """One side of a comparison: a run, a stored run's id or label, or else a target."""
+    if isinstance(given, Run):
+        return given
+    if isinstance(given, int) or (isinstance(given, str) and (given.lstrip("#").isdecimal() or find(store, given))):
+        return require(store, given)
+    try:
+        return Setup.of(given, **options)
+    except UsageError as error:
+        if str(error).startswith("unknown problem"):
+            raise UsageError(f"{given!r} is no stored run's label, and no target: {error}") from None
+        raise
+
+
 def require(store: Store, name: str | int) -> Run:
     if run := find(store, name):
         return run
@@ -63,16 +97,9 @@ def require(store: Store, name: str | int) -> Run:
     raise unknown("label", name, [row[0] for row in labels])
 
 
-def valid_label(text: str) -> str | None:
-    """Empty text is no label."""
-    if (text := text.strip()).lstrip("#").isdecimal() or len(text) > 200:
-        raise UsageError("a label cannot be a number, which would read as an id, or longer than 200 characters")
-    return text or None
-
-
 def label(store: Store, run: Run, text: str) -> Run:
-    _change(store, "UPDATE runs SET label = ? WHERE id = ? RETURNING id", (valid_label(text), run.id))
-    return replace(run, label=valid_label(text))
+    _change(store, "UPDATE runs SET label = ? WHERE id = ? RETURNING id", (parsing.label(text), run.id))
+    return replace(run, label=parsing.label(text))
 
 
 def delete(store: Store, run: Run) -> None:

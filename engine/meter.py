@@ -1,13 +1,15 @@
 """Measures one configuration, batch by batch, and writes up what it found. Every job that times uses it."""
 
 import platform
-from dataclasses import dataclass, replace
+import time
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
 from typing import Any
 
 from .errors import KernelFault, Status, UsageError
 from .events import Event, Job, Working, relay
+from .gpu import GpuReading
 from .lab import Lab
 from .protocol import Batch, Measure, Phase, Prepare, Reply, Request, Site, Spec, TimeTransfers
 from .record import Clock, Run
@@ -81,6 +83,8 @@ class Meter:
         self._calls: int | None = None
         self._notes: dict[str, None] = {}
         self._last: Batch | None = None
+        self._began = time.monotonic()
+        self._gpu: GpuReading | None = None
 
     def _ask(self, request: Request[Reply]) -> Job[Reply]:
         return self.lab.runner.ask(request, self._timeout_s, self._call_timeout_s)
@@ -88,6 +92,7 @@ class Meter:
     def prepare(self, transfers: bool = False) -> Job[None]:
         """Builds and verifies."""
         prepared = yield from self._ask(Prepare(self.spec))
+        self._began = time.monotonic()
         self.base = replace(self.base, verified=prepared.verified, work=prepared.work, notes=prepared.notes)
         if transfers and self.spec.site.variant.kind == "opencl":
             timed = yield from self._ask(TimeTransfers(self.spec))
@@ -107,7 +112,7 @@ class Meter:
             request = Measure(self.spec, min(BATCH_S, left_ns / 1e9))
             batch = yield from relay(self._ask(request), _as_warmup)
             assert batch
-            self.lab.sensors.read()
+            self._sense()
             self._calls, self._warmups = batch.calls_per_sample, self._warmups + len(batch.times_ns)
             yield Sampled(self.base, batch, warmup=True)
             if (left_ns := left_ns - batch.elapsed_ns) <= 0:
@@ -121,8 +126,16 @@ class Meter:
         self._notes.update(dict.fromkeys(batch.notes))
         if self.lab.runner.output:
             self._notes["the kernel prints, and its time includes that"] = None
+        if (gpu := self._sense()) and gpu.mhz:
+            batch = replace(batch, clock_hz=gpu.mhz * 1e6)
+        return batch, self.tally.add(batch.times_ns, batch.clock_hz, throttled=bool(gpu and gpu.throttle))
+
+    def _sense(self) -> GpuReading | None:
+        """A GPU's reading counts only if it was taken while this kernel ran."""
         self.lab.sensors.read()
-        return batch, self.tally.add(batch.times_ns, batch.clock_hz)
+        if (device := self.spec.site.device).kind == "gpu":
+            self._gpu = self.lab.sensors.read_gpu(device, self._began) or self._gpu
+        return self._gpu
 
     def record(self, stop: str | None = None, exact: bool = True) -> Run:
         """With `exact` off, the order statistics come from a few thousand samples, which is quick."""
@@ -147,13 +160,21 @@ class Meter:
                 {"kernel": name, "time_ns": ns, "share": ns / total_ns} for name, ns in self._last.launch_ns
             ),
             machine=machine,
+            gpu=self._gpu and asdict(self._gpu),
+            energy_j=self._energy_j(estimate.time_ns.median),
             notes=(*self.base.notes, *self._notes),
             times=(tally.times if exact else tally.glance()).copy(),
         )
 
+    def _energy_j(self, time_ns: float) -> float | None:
+        """Boards report their power averaged over up to a second, so a shorter run would be charged for idling."""
+        device = self.spec.site.device
+        reading = self.lab.sensors.read_gpu(device, self._began + 1) if self._gpu and self.elapsed_ns >= 1e9 else None
+        return reading.power_w * time_ns / 1e9 if reading and reading.power_w else None
+
     def _clock(self) -> Clock:
         if self.tally.clock_hz:
-            return Clock(self.tally.clock_hz / 1e6, "measured")
+            return Clock(self.tally.clock_hz / 1e6, "gpu" if self._gpu else "measured")
         nominal_mhz = self.spec.site.device.nominal_mhz
         return Clock(nominal_mhz, "nominal") if nominal_mhz else Clock()
 

@@ -37,6 +37,22 @@ def seconds(name: str, value: str | float) -> float:
     return float(match[1].replace("_", "")) * _SECONDS[match[2]]
 
 
+def share(name: str, value: str | float) -> float:
+    """`5%`, or a bare number of percent."""
+    if not (match := re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*%?", str(value).strip())):
+        raise UsageError(f"{name} must be a percentage such as 5%, not {str(value)!r}")
+    if "%" not in str(value) and 0 < float(match[1]) < 1:
+        raise UsageError(f"{name} is {value}: write {value}% or {100 * float(match[1]):g}%, whichever is meant")
+    return float(match[1]) / 100
+
+
+def label(text: str) -> str | None:
+    """Empty text is no label."""
+    if (text := text.strip()).lstrip("#").isdecimal() or len(text) > 200:
+        raise UsageError("a label cannot be a number, which would read as an id, or longer than 200 characters")
+    return text or None
+
+
 def workgroup(value: str | int | Sequence[int]) -> Workgroup:
     if isinstance(value, str) and value.strip().lower() == "auto":
         return "auto"

@@ -113,6 +113,11 @@ class Work:
     dtype: str | None = None
     """Of its largest input, which is taken for the type of its arithmetic."""
 
+    def rate(self, metric: str, time_ns: float) -> float | None:
+        """`gflops`, `gbps` or `items_per_s`; None if the case does not declare that kind of work."""
+        amount = {"gflops": self.flops, "gbps": self.bytes, "items_per_s": self.items and self.items * 1e9}[metric]
+        return amount / time_ns if amount else None
+
 
 @dataclass(frozen=True)
 class LaunchSize:
@@ -182,6 +187,11 @@ class ListDevices(Request[tuple[Device, ...]]):
 
     opencl: bool = True
     try_builds: bool = False
+
+
+@dataclass(frozen=True)
+class MeasureClock(Request[float]):
+    """In Hz, on one core that has just been busy."""
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from .errors import Status
 from .protocol import Config, Shape, Work
 from .sensors import Machine
 from .stats import Statistics, Times
+from .text import METRICS as METRICS
 
-METRICS = {"gflops": "GFLOPS", "gbps": "GB/s", "items_per_s": "items/s"}
-_AMOUNTS = {"gflops": ("flops", 1.0), "gbps": ("bytes", 1.0), "items_per_s": ("items", 1e9)}
 
 
 @dataclass(frozen=True)
@@ -89,24 +88,21 @@ class Run:
         """Infinite for a run with no time, so that it ranks last."""
         return self.time_ns.median if self.time_ns else math.inf
 
-    def rate(self, metric: str, time_ns: Any = None) -> Any:
-        """At the median, or at the given time or times. None if the case does not declare that kind of work."""
-        name, scale = _AMOUNTS[metric]
-        if not (amount := getattr(self.work, name)) or (time_ns is None and not self.time_ns):
-            return None
-        return amount * scale / (self.median_ns if time_ns is None else time_ns)
+    def rate(self, metric: str, time_ns: float | None = None) -> float | None:
+        """At the median, or at the given time. None if the case does not declare that kind of work."""
+        return self.work.rate(metric, time_ns or self.median_ns) if time_ns or self.time_ns else None
 
     @property
     def gflops(self) -> float | None:
-        return _optional(self.rate("gflops"))
+        return self.rate("gflops")
 
     @property
     def gbps(self) -> float | None:
-        return _optional(self.rate("gbps"))
+        return self.rate("gbps")
 
     @property
     def items_per_s(self) -> float | None:
-        return _optional(self.rate("items_per_s"))
+        return self.rate("items_per_s")
 
     @property
     def flops_per_cycle(self) -> float | None:
@@ -118,7 +114,7 @@ class Run:
     @property
     def metrics(self) -> list[str]:
         """The rates that the case declares, the headline first."""
-        declared = [metric for metric in METRICS if self.rate(metric, 1.0)]
+        declared = [metric for metric in METRICS if self.work.rate(metric, 1.0)]
         return sorted(declared, key=lambda metric: metric != self.work.headline)
 
     @property
@@ -160,7 +156,3 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: jsonable(each) for key, each in value.items()}
     return [jsonable(each) for each in value] if isinstance(value, list | tuple) else jsonable(value.tolist())
-
-
-def _optional(value: Any) -> float | None:
-    return None if value is None else float(value)

@@ -6,12 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from . import cores
+from kbench.kernels.device import Device
+
+from . import cores, gpu
 
 _CPU = Path("/sys/devices/system/cpu")
 _PERIOD_S = 1.0
@@ -19,6 +22,7 @@ _PLAUSIBLE = {"os_mhz": (100, 10_000), "temperature_c": (1, 150), "other_load": 
 _CPU_CHIPS = ("coretemp", "k10temp", "zenpower", "cpu_thermal", "soc_thermal", "acpitz")
 
 Reader = Callable[[], Mapping[str, Any]]
+GpuReaderOf = Callable[[Device], Callable[[], gpu.GpuReading] | None]
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,19 @@ class Machine:
             found.append(f"the hypervisor is taking {self.steal:.0%} of the cores")
         if self.temperature_c and self.temperature_c > 90:
             found.append(f"the CPU is at {self.temperature_c:.0f} °C and may be throttling")
+        return found
+
+    def advice(self) -> list[str]:
+        """Lasting causes of noise."""
+        found = []
+        if self.governor not in (None, "performance"):
+            found.append(
+                f"the {self.governor} governor moves the clock; `cpupower frequency-set -g performance` holds it"
+            )
+        if self.os_source != "os":
+            found.append("the OS cannot see or hold the clock, as on most virtual machines; go by the measured one")
+        if (psutil.cpu_count(logical=False) or math.inf) < (psutil.cpu_count() or 0):
+            found.append("hardware threads share cores, so a neighbour on the same core slows a kernel")
         return found
 
 
@@ -88,8 +105,11 @@ class LoadReader:
 
 
 class Sensors:
-    def __init__(self, readers: list[Reader]) -> None:
+    def __init__(self, readers: list[Reader], gpu_reader: GpuReaderOf = gpu.reader) -> None:
         self.latest = Machine()
+        self._gpu_reader = cache(gpu_reader)
+        self._gpu: Device | None = None
+        self._gpu_latest: dict[Device, tuple[float, gpu.GpuReading]] = {}
         self._readers = readers
         self._wanted = threading.Event()
         self._thread: threading.Thread | None = None
@@ -107,11 +127,33 @@ class Sensors:
             self._thread.start()
         return self.latest
 
+    def read_gpu(self, device: Device, since: float) -> gpu.GpuReading | None:
+        """The last reading of this GPU if it was taken after `since`, by `time.monotonic`. It is polled from now on."""
+        self._gpu = device
+        taken, reading = self._gpu_latest.get(device, (-math.inf, None))
+        return reading if taken >= since else None
+
+    def sample(self, window_s: float) -> Machine:
+        """A fresh reading, with the load over a window of time. It waits only a little for a slow sensor."""
+
+        def poll_twice() -> None:
+            self.poll()
+            time.sleep(window_s)
+            self.poll()
+
+        thread = threading.Thread(target=poll_twice, daemon=True)
+        thread.start()
+        thread.join(window_s + 1)
+        return self.latest
+
     def close(self) -> None:
         self._closed = True
         self._wanted.set()
 
     def poll(self) -> None:
+        with contextlib.suppress(Exception):
+            if (device := self._gpu) and (read := self._gpu_reader(device)):
+                self._gpu_latest[device] = time.monotonic(), read()
         for reader in self._readers:
             with contextlib.suppress(Exception):  # psutil's sensors fail in many ways, or are missing altogether
                 values = dict(reader())

@@ -36,6 +36,7 @@ class Setup:
     cache: Cache = "warm"
     timeout_s: float = DEFAULT_TIMEOUT_S
     transfers: bool = False
+    label: str | None = None
     lists: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """For `tune` and `sweep`: the values to try for parameters, `threads` and `workgroup`."""
 
@@ -52,6 +53,7 @@ class Setup:
         cache: str = "warm",
         timeout: float | str = DEFAULT_TIMEOUT_S,
         transfers: bool = False,
+        label: str | None = None,
     ) -> Setup:
         """Checks all that can be checked without the kernel file."""
         if cache not in ("warm", "cold"):
@@ -66,6 +68,7 @@ class Setup:
             "cold" if cache == "cold" else "warm",
             parsing.seconds("the timeout", timeout),
             transfers,
+            parsing.label(label or ""),
         )
 
     @classmethod

@@ -18,6 +18,7 @@ import numpy as np
 from . import folders
 from .protocol import Config, Shape, Site
 from .record import Run, config_from
+from .text import pairs
 
 FORMAT_VERSION = 1
 MAX_STORED_SAMPLES = 20_000
@@ -69,7 +70,7 @@ class Store:
 
     def add(self, run: Run, subject: str = "", job: str | None = None) -> Run:
         """Returns the run with its id. `job` names a resumable job's runs, for `of_job`."""
-        words = " ".join(f"{key}={value}" for key, value in (run.shape | run.config).items())
+        words = pairs(run.shape | run.config)
         words = f"{run.target} {run.kind} {run.status} {run.device} {words}".lower()
         times = run.times[:: -(-len(run.times) // MAX_STORED_SAMPLES) | 1]
         rows = self.execute(

@@ -1,5 +1,6 @@
 """A device as plain data, for the functions of a kernel file and for the engine."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,3 +31,12 @@ class Device:
     """As in sysfs: 0000:01:00.0."""
     unusable: str | None = None
     """Why the device cannot build kernels, and what to do about it."""
+
+    def refuses(self, workgroup: tuple[int, ...]) -> str | None:
+        """Which of its limits the workgroup is past, if any."""
+        name, items = "×".join(map(str, workgroup)), math.prod(workgroup)
+        if items > self.max_workgroup:
+            return f"workgroup {name} has {items:,} work-items, past the device's limit of {self.max_workgroup:,}"
+        if any(size > limit for size, limit in zip(workgroup, self.max_workgroup_axes, strict=False)):
+            return f"workgroup {name} is past the device's limit of {'×'.join(map(str, self.max_workgroup_axes))}"
+        return None

@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kbench.engine.api import check as check
+    from kbench.engine.api import compare as compare
+    from kbench.engine.api import history as history
     from kbench.engine.api import inspect as inspect
     from kbench.engine.api import pick as pick
+    from kbench.engine.api import report as report
+    from kbench.engine.api import roofline as roofline
     from kbench.engine.api import run as run
+    from kbench.engine.api import sweep as sweep
+    from kbench.engine.api import tune as tune
     from kbench.engine.errors import UsageError as UsageError
     from kbench.kernels.case import Case as Case
     from kbench.kernels.case import Out as Out
@@ -20,7 +26,7 @@ if TYPE_CHECKING:
     from kbench.kernels.launch import Workload as Workload
 
 _HOMES = {
-    "engine.api": ["check", "inspect", "pick", "run"],
+    "engine.api": ["check", "compare", "history", "inspect", "pick", "report", "roofline", "run", "sweep", "tune"],
     "engine.errors": ["UsageError"],
     "kernels.case": ["Case", "Out"],
     "kernels.declare": ["problem"],

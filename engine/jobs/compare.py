@@ -46,14 +46,14 @@ class Comparison(Event):
         return self.verdict == "slower" and 1 / (self.speedup or 1) > 1 + share
 
 
-def compare(lab: Lab, a: Setup | Run, b: Setup | Run, limits: Limits) -> Job[list[Comparison]]:
-    """B may stand for several variants, each of which is compared with A."""
+def compare(lab: Lab, a: Setup | Run, b: Setup | Run, limits: Limits, one: bool = False) -> Job[list[Comparison]]:
+    """Unless `one` is set, B may stand for several variants, each of which is compared with A."""
     a, b = _like(a, b), _like(b, a)
-    first: Site | Run = a if isinstance(a, Run) else (yield from _resolved(a, _alone(lab, a)))[0]
-    others: Sequence[Site | Run] = [b] if isinstance(b, Run) else (yield from _resolved(b, sites(lab, b, False)))
+    (first,) = yield from _resolved(lab, a, one=True)
+    others = yield from _resolved(lab, b, one)
     live = [each for each in (first, *others) if isinstance(each, Site)]
     for setup in (a, b):
-        if isinstance(setup, Setup) and len(live) == 1 + len(others) - isinstance(a, Run) - isinstance(b, Run):
+        if isinstance(setup, Setup) and not any(isinstance(each, Run) and not each.ok for each in (first, *others)):
             require_applicable(setup, live)
     results = []
     for second in [each for each in others if each.target != first.target] or others:
@@ -71,15 +71,13 @@ def compare(lab: Lab, a: Setup | Run, b: Setup | Run, limits: Limits) -> Job[lis
     return results
 
 
-def _alone(lab: Lab, setup: Setup) -> Job[list[Site]]:
-    return [(yield from one_site(lab, setup, strict=False))]
-
-
-def _resolved(setup: Setup, job: Job[list[Site]]) -> Job[Sequence[Site | Run]]:
+def _resolved(lab: Lab, side: Setup | Run, one: bool) -> Job[Sequence[Site | Run]]:
+    if isinstance(side, Run):
+        return [side]
     try:
-        return (yield from job)
+        return [(yield from one_site(lab, side, strict=False))] if one else (yield from sites(lab, side, strict=False))
     except KernelFault as fault:
-        return [failed(blank(setup.target, kind="compare"), fault)]
+        return [failed(blank(side.target, kind="compare"), fault)]
 
 
 def _like(side: Setup | Run, other: Setup | Run) -> Setup | Run:

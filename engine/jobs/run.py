@@ -69,7 +69,7 @@ def meter_for(lab: Lab, site: Site, setup: Setup, capacity: int = MAX_KEPT, kind
     if site.variant.kind != "opencl" and source == "calculator":
         source = "given" if given else "default"
     spec = Spec(site, choice.config, setup.cache)
-    return Meter(lab, spec, setup.timeout_s, capacity, config_source=source, kind=kind)
+    return Meter(lab, spec, setup.timeout_s, capacity, config_source=source, kind=kind, label=setup.label)
 
 
 def run_site(lab: Lab, site: Site, setup: Setup, limits: Limits, pace: Pace = Pace()) -> Job[Run]:

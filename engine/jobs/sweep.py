@@ -39,6 +39,8 @@ class Method:
     """How long each shape is timed in each pass."""
     max_iters: int | None = None
     cluster: str | None = None
+    fresh: bool = False
+    """Start over, though an unfinished sweep could be resumed."""
 
     @classmethod
     def of(
@@ -138,7 +140,7 @@ def _measure(lab: Lab, crew: Crew, setup: Setup, points: list[_Point], method: M
     name = "sweep:" + key(
         subjects, [point.site.shape for point in points], setup.cache, method.slice_s, method.max_iters
     )
-    attempt = lab.store.setting(name) or uuid.uuid4().hex
+    attempt = (not method.fresh and lab.store.setting(name)) or uuid.uuid4().hex
     lab.store.set(name, attempt)
     stored = lab.store.of_jobs(f"{attempt}:")
     for job, run in stored:

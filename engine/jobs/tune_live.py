@@ -165,7 +165,8 @@ class LiveGround:
         if self._default and "workgroup" in self._default:
             found["auto"] = self._default | {"workgroup": "auto"}
         winners = self._lab.store.winners(subject(self._sites[0]))
-        return found | {"previous": config for shape, config in winners if shape == self._sites[0].shape}
+        previous = next((config for shape, config in winners if shape == self._sites[0].shape), None)
+        return found | ({"previous": previous} if previous else {})
 
     def conclude(self, trials: dict[int, Run], ranked: list[int], seconds: float | None) -> Job[Tuning]:
         baselines, best, finalists = self._baselines(), None, dict[str, Finalist]()

@@ -2,18 +2,21 @@
 
 import time
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import Status
 from ..events import Job
-from ..formats import recorded
+from ..formats.recorded import Recorded, read
 from ..record import Run
 from ..stats import Statistics
 from .tune import Plan, Steering, Tuning, explore, score
 
 
-def replay(path: str | Path, plan: Plan, steering: Steering | None = None) -> Job[Tuning]:
-    ground = RecordedGround(recorded.read(Path(path).expanduser()))
+def replay(path: str | Path, plan: Plan, steering: Steering | None = None, known: Iterable[int] = ()) -> Job[Tuning]:
+    """`known` has the rows that an earlier replay of this file paid for."""
+    ground = RecordedGround(read(Path(path).expanduser()))
+    ground.known = {row: ground.look_up(row) for row in known if row < len(ground.space)}
     return (yield from explore(ground, plan, steering or Steering(), time.monotonic()))
 
 
@@ -22,7 +25,7 @@ class RecordedGround:
     opening: int | None = None
     size = 1
 
-    def __init__(self, recording: recorded.Recorded) -> None:
+    def __init__(self, recording: Recorded) -> None:
         self._recording = recording
         self.name, self.space = recording.name, recording.space
         self.known: dict[int, Run] = {}

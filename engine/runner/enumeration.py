@@ -152,7 +152,7 @@ def _fitting(
     return tuple(
         workgroup
         for workgroup in candidates
-        if not layout.past_device(workgroup, device) and not any(layout.misfit(g, workgroup, padded) for g in grids)
+        if not device.refuses(workgroup) and not any(layout.misfit(g, workgroup, padded) for g in grids)
     )
 
 

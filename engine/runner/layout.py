@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from kbench.kernels.device import Device
 from kbench.kernels.launch import Local
 from kbench.kernels.variants import HostVariant, OpenCLVariant
 
@@ -59,15 +58,6 @@ def needs_workgroup(variant: OpenCLVariant) -> bool:
     return any(asking.asks(function, "workgroup") for function in functions)
 
 
-def past_device(workgroup: Sizes, device: Device) -> str | None:
-    if math.prod(workgroup) > device.max_workgroup:
-        items = f"{math.prod(workgroup):,} work-items"
-        return f"workgroup {axes(workgroup)} has {items}, past the limit of {device.max_workgroup:,} on {device.name}"
-    if any(size > limit for size, limit in zip(workgroup, device.max_workgroup_axes, strict=False)):
-        return f"workgroup {axes(workgroup)} is past the limit of {axes(device.max_workgroup_axes)} on {device.name}"
-    return None
-
-
 def misfit(grid: Sizes, workgroup: Sizes | None, padded: bool) -> str | None:
     if not 1 <= len(grid) <= 3 or min(grid) < 1:
         return f"the grid {axes(grid)} is empty or has over three axes"
@@ -88,14 +78,14 @@ def plan(variant: OpenCLVariant, site: Site, config: Config) -> list[tuple[Step,
     tuned = config["workgroup"]
     if tuned == "auto" and needs_workgroup(variant):
         raise UsageError(f"{site.target} is laid out by its workgroup, so the driver cannot choose one")
-    if tuned != "auto" and (reason := past_device(tuned, site.device)):
+    if tuned != "auto" and (reason := site.device.refuses(tuned)):
         raise UsageError(reason)
     require_allowed(variant, site, config)
     planned = []
     for step in steps(variant, offer(site, config)):
         chosen = step.workgroup or tuned
         local = None if isinstance(chosen, str) else chosen
-        if reason := misfit(step.grid, local, variant.padded) or (local and past_device(local, site.device)):
+        if reason := misfit(step.grid, local, variant.padded) or (local and site.device.refuses(local)):
             raise UsageError(reason)
         rounded = tuple(-(-extent // size) * size for extent, size in zip(step.grid, local or (1, 1, 1), strict=False))
         planned.append((step, LaunchSize(step.kernel, rounded, local)))

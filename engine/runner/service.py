@@ -14,7 +14,7 @@ from kbench.kernels.variants import HostVariant
 from .. import protocol
 from ..errors import KernelFault, UsageError
 from ..protocol import Layout, Phase, Prepared, Site, Spec
-from . import devices, enumeration, faults, host_kernels, layout, loading, phases, turn
+from . import devices, enumeration, faults, host_kernels, layout, loading, phases, probe, turn
 from .bench import Backend, Bench
 from .host import HostBackend
 from .workspace import Workspace, require_room
@@ -59,6 +59,8 @@ def _dispatch(request: object) -> object:
     match request:
         case protocol.ListDevices(opencl=opencl, try_builds=try_builds):
             return devices.listed(try_builds) if opencl else (devices.host(),)
+        case protocol.MeasureClock():
+            return max(probe.clock_hz() for _ in range(500))
         case protocol.Enumerate(sites=sites):
             _, variant = loading.find(sites[0])
             for site in sites:

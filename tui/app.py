@@ -1,0 +1,261 @@
+"""The app: it owns the case, the worker and the keys that every view shares."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import BindingType
+from textual.containers import Container
+from textual.message import Message
+from textual.screen import Screen
+
+from kbench.engine.errors import UsageError
+from kbench.engine.events import Job
+from kbench.engine.setup import Setup
+from kbench.engine.stopping import Limits
+from kbench.engine.supervisor import Supervisor
+
+from . import bindings, chrome
+from .case import Case
+from .driver import Driver
+from .views.live import LiveView
+from .views.live_state import LiveState
+from .views.view import View
+from .watcher import Watcher
+from .widgets.panel import Drawn, Line, wrapped
+
+if TYPE_CHECKING:
+    from kbench.engine.jobs.tune import Plan
+    from kbench.engine.lab import Lab
+    from kbench.engine.record import Run
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the command line asked for."""
+
+    setup: Setup
+    named: bool = True
+    """If no target was named, the last case used in this folder replaces the setup's."""
+    limits: Limits = Limits()  # noqa: RUF009 (frozen)
+    plan: Plan | None = None
+    replay: str | None = None
+
+
+@dataclass
+class Frame(Message):
+    drawn: threading.Event
+
+
+@dataclass
+class Call(Message):
+    """Work for the app's thread. Unlike call_from_thread, it cannot leave the sender waiting on an app that is closing."""
+
+    function: Callable[[], object]
+
+
+class KbenchApp(App[str]):
+    """Its result is the message of a refused launch."""
+
+    TITLE = "kbench"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = "View"
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings.APP]
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (110, "-wide")]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-tiny"), (18, "-short"), (30, "-tall")]
+
+    def __init__(self, launch: Launch, runner: Supervisor | None = None) -> None:
+        super().__init__()
+        self.launch, self.defaults = launch, launch.setup
+        self.driver = Driver(runner or Supervisor(), self._paint_and_wait)
+        self.watcher = Watcher(lambda path: self.soon(lambda: self._saved(path)))
+        # The worker replaces these whole, and the views read them.
+        self.case = Case(launch.setup)
+        self.wanted: Setup | None = launch.setup if launch.named else None
+        self.live = LiveState()
+        self.baseline: Run | None = None
+        self.view: View = LiveView()
+        self._views = {"live": self.view}
+        self._body = Container(self.view, id="body")
+        self._top = Drawn(self._top_lines, id="top")
+        self._bottom = Drawn(self._bottom_lines, id="bottom")
+
+    def compose(self) -> ComposeResult:
+        yield self._top
+        yield self._body
+        yield self._bottom
+
+    def on_ready(self) -> None:
+        """The engine is imported only now, so that it does not hold up the first paint."""
+        self.run_worker(self.driver.work, name="engine", thread=True)
+        path = self.launch.setup.target.path
+        if self.launch.replay or (path and path.suffix.lower() == ".json"):
+            self.call_later(self._open_tuning)
+        else:
+            self.run_live(self.wanted, launch=True)
+
+    async def _open_tuning(self) -> None:
+        await self.action_view("tune")
+        self.view.begin(fresh=False)
+
+    def on_unmount(self) -> None:
+        self.driver.close()
+        self.watcher.close()
+
+    def _top_lines(self, width: int, height: int) -> list[Line]:
+        recorded = self.view.id == "tune" and self.launch.replay
+        case = (
+            [(f" RECORDED  {self.launch.replay}: nothing is measured or stored", "warn")]
+            if recorded
+            else chrome.case_bar(self.case, self.live.run, width)
+        )
+        return [chrome.tabs(str(self.view.id), self.driver.activity, width), case]
+
+    def _bottom_lines(self, width: int, height: int) -> list[Line]:
+        status = self.driver.status
+        said = wrapped(status.text, status.tone, width - 2)[:3] or [[]]
+        if len(said) + 1 != height:
+            self._bottom.styles.height = len(said) + 1
+        return [*([(" ", "text"), *line] for line in said), chrome.hints(self.view.hints(), width)]
+
+    def paint(self) -> None:
+        self._top.redraw()
+        self._bottom.redraw()
+        if self.view.is_mounted:
+            self.view.paint()
+
+    def _paint_and_wait(self) -> None:
+        """On the worker thread, between batches: drawing then takes no core from a kernel."""
+        if self.post_message(frame := Frame(threading.Event())):
+            frame.drawn.wait(0.1)
+
+    def on_frame(self, frame: Frame) -> None:
+        self.paint()
+        if not self.screen_stack or not self.screen.call_after_refresh(frame.drawn.set):
+            frame.drawn.set()
+
+    def soon(self, function: Callable[[], object]) -> None:
+        """From any thread."""
+        self.post_message(Call(function))
+
+    def on_call(self, call: Call) -> None:
+        with self.refusals():
+            call.function()
+
+    def say(self, text: str, tone: str = "text") -> None:
+        self.driver.say(text, tone)
+        self.paint()
+
+    @contextlib.contextmanager
+    def refusals(self) -> Iterator[None]:
+        """Shows bad input in place. Whatever was running goes on."""
+        try:
+            yield
+        except UsageError as error:
+            self.say(str(error), "bad")
+
+    def refuse_launch(self, error: UsageError) -> None:
+        self.soon(lambda: self.exit(str(error), return_code=2))
+
+    def ask(self, dialog: Screen[T | None], then: Callable[[T], object]) -> None:
+        def answered(answer: T | None) -> None:
+            if answer is not None:
+                with self.refusals():
+                    then(answer)
+
+        self.push_screen(dialog, answered)
+
+    def errand(self, job: Callable[[Lab], Job[T]], then: Callable[[T], object]) -> None:
+        self.driver.errand(job, lambda result: self.soon(lambda: then(result)))
+
+    def run_live(self, setup: Setup | None, **how: Any) -> None:
+        """`how` is the rest of a live_task.Order."""
+        self.wanted = setup
+        self.driver.start(lambda: _live_task(self, setup, how))
+        if not how.get("launch"):
+            self.say("Starting a new run…", "muted")
+
+    def send_to_live(self, run: Run) -> None:
+        from kbench.engine import history
+
+        with self.refusals():
+            self.run_live(replace(history.setup_of(run), timeout_s=self.defaults.timeout_s), exact=True)
+            self.call_later(self.action_view, "live")
+
+    def _saved(self, path: Path) -> None:
+        if self.driver.activity.running and self.driver.activity.view != "live":
+            self.say(f"{path.name} was saved. This job goes on with the version that it started with.", "warn")
+        else:
+            self.run_live(self.wanted, cause=f"saved {path.name}")
+
+    async def action_view(self, name: str) -> None:
+        if name not in self._views:
+            module = importlib.import_module(f".views.{name}", __package__)
+            self._views[name] = getattr(module, f"{name.title()}View")()
+            await self._body.mount(self._views[name])
+        self.view = self._views[name]
+        for view in self._views.values():
+            view.display = view is self.view
+        focusable = [each for each in self.view.walk_children(with_self=True) if getattr(each, "can_focus", False)]
+        self.screen_stack[0].set_focus(focusable[0])  # type: ignore[arg-type]
+        self.view.enter()
+        self.paint()
+
+    def action_space(self) -> None:
+        activity = self.driver.activity
+        if activity.running and activity.view == self.view.id:
+            self.driver.toggle_pause()
+            self.say("Paused. The kernel is not running." if self.driver.activity.paused else "Resumed.")
+        else:
+            self.action_restart(fresh=False)
+
+    def action_restart(self, fresh: bool = True) -> None:
+        with self.refusals():
+            self.view.begin(fresh)
+
+    def action_case(self, name: str) -> None:
+        from .keys import ACTIONS
+
+        with self.refusals():
+            ACTIONS[name](self, self.asked_case)
+
+    @property
+    def asked_case(self) -> Case:
+        """The case with any change that is still on its way, so that quick keys add up."""
+        wanted = self.wanted
+        return replace(self.case, setup=wanted) if wanted and wanted.target == self.case.setup.target else self.case
+
+    def action_press(self, key: str) -> None:
+        self.simulate_key(key)
+
+    def action_help(self) -> None:
+        from .help import text
+        from .widgets.dialogs import Pager
+
+        self.push_screen(Pager("Help", text(self.view)))
+
+    def action_export(self) -> None:
+        from .export import ask_where
+
+        ask_where(self)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        from .palette import commands
+
+        yield from commands(self)
+        yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
+
+
+def _live_task(app: KbenchApp, setup: Setup | None, how: dict[str, Any]) -> Any:
+    from .views.live_task import LiveTask, Order
+
+    return LiveTask(app, Order(setup, app.launch.limits, **how))

@@ -1,0 +1,125 @@
+"""The lines that every view keeps: tabs and state, the case, the status and the key hints."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kbench.engine.text import axes, minutes, pairs, shape_brief
+
+from .case import Case
+from .driver import Activity
+from .widgets.panel import Line, Piece, cut, spread, width_of
+
+if TYPE_CHECKING:
+    from kbench.engine.record import Run
+
+VIEWS = ("live", "tune", "sweep", "compare", "roofline", "history")
+Hint = tuple[str, str, str]
+"""A key as shown, its word, and its action."""
+_SHORT = {"float32": "f32", "float64": "f64"}
+
+
+def tabs(view: str, activity: Activity, width: int) -> Line:
+    word = "PAUSED" if activity.paused else activity.word
+    tone = "bad" if word == "FAILED" else "warn" if activity.paused else "good" if activity.running else "muted"
+    mark = "‖" if activity.paused else "●" if activity.running else "✗" if word == "FAILED" else "○"
+    job = f"{activity.view.title()}: " if activity.view != view and activity.running else ""
+    state: list[Piece] = [
+        (f"{mark} {job}{word} ", tone),
+        *([(f"{minutes(activity.seconds)} ", "muted")] if width >= 100 else []),
+    ]
+    for brand, gap, named in ((True, "  ", VIEWS), (False, " ", VIEWS), (False, " ", (view,))):
+        line: list[Piece] = [(" kbench ", "key")] if brand and width >= 100 else []
+        for number, name in enumerate(VIEWS, 1):
+            label, action = f"{number} {name.title()}" if name in named else str(number), f"app.view('{name}')"
+            line += [(gap, "text"), (f"[{label}]", "strong", action) if name == view else (label, "muted", action)]
+        if width_of(line) + max(width_of(state), 14) < width:
+            break
+    return spread(line, state, width)
+
+
+def case_bar(case: Case, run: Run | None, width: int) -> Line:
+    for brief in range(4):
+        fields, mark = _fields(case, brief, width), _check(run, brief)
+        line: list[Piece] = []
+        for key, text, action in fields:
+            line += [
+                (f"{'  ' if line else ' '}{key} ", "key", f"app.case('{action}')"),
+                (text, "text", f"app.case('{action}')"),
+            ]
+        if width_of(line) + width_of(mark) < width:
+            break
+    return spread(line, mark, width)
+
+
+def _fields(case: Case, brief: int, width: int) -> list[tuple[str, str, str]]:
+    """`brief` counts the steps taken to make them fit."""
+    site, config = case.site, case.config or {}
+    target = str(site.target if site else case.setup.target)
+    fields = [
+        (
+            "k",
+            cut(
+                target.rpartition(":")[2]
+                if brief
+                else target.rpartition("/" if "/" in target.partition(":")[0] and ":" in target else "\0")[2],
+                width // 3,
+            ),
+            "kernel",
+        )
+    ]
+    if not site:
+        return fields
+    if brief < 3:
+        kind = f"{'OpenCL' if site.device.api == 'opencl' else 'host'} {site.device.kind.upper()}"
+        fields.append(("d", kind if brief else f"{kind} · {cut(site.device.name, 28)}", "device"))
+    choices = [str(site.shape[key]) for key in site.problem.choices]
+    fields.append(
+        (
+            "s",
+            shape_brief({key: value for key, value in site.shape.items() if key not in site.problem.choices}),
+            "shape",
+        )
+    )
+    if choices:
+        fields.append(("t", " ".join(_SHORT.get(each, each) if brief else each for each in choices), "dtype"))
+    if "workgroup" in config:
+        source = f" ({case.source})" if case.source != "given" and brief < 2 else ""
+        fields.append(("w", axes(config["workgroup"]) + source, "workgroup"))
+    if "threads" in config:
+        fields.append(
+            (
+                "n",
+                f"{config['threads']}{'' if brief > 1 else ' threads' if config['threads'] > 1 else ' thread'}",
+                "threads",
+            )
+        )
+    if (params := pairs({name: config[name] for name in site.variant.params if name in config})) and brief < 2:
+        fields.append(("p", params, "params"))
+    return fields + ([("c", "cold", "cache")] if case.setup.cache == "cold" else [])
+
+
+def _check(run: Run | None, brief: int) -> Line:
+    if not run:
+        return []
+    if not run.ok:
+        return [(f"✗ {run.status} ", "bad")]
+    return [("✓ verified " if brief < 2 else "✓ ", "good")] if run.verified else [("? UNVERIFIED ", "warn")]
+
+
+def hints(own: Sequence[Hint], width: int) -> Line:
+    """As many of the view's own as fit, in their order; help and quit always stay."""
+
+    def pieces(shown: Sequence[Hint]) -> Line:
+        return [
+            piece
+            for key, word, action in shown
+            for piece in ((f" {key} ", "key", action), (f"{word} ", "muted", action))
+        ]
+
+    last = [("?", "Help", "app.help"), ("q", "Quit", "app.quit")]
+    shown = [*own, ("e", "Export", "app.export"), ("^p", "Commands", "app.command_palette")]
+    while shown and width_of(pieces(shown + last)) > width:
+        shown.pop()
+    return pieces(shown + last)

@@ -1,0 +1,87 @@
+"""`kbench history`."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kbench.engine.errors import UsageError
+from kbench.engine.text import config_brief, shape_brief
+
+from .. import wording
+from . import options, shell
+from .run import show_runs
+
+if TYPE_CHECKING:
+    from kbench.engine.record import Run
+
+_TEXT_ROWS = 30
+
+
+def history(
+    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="A run's id or label.", show_default=False)] = None,
+    words: Annotated[
+        str, options.text("--filter", "WORDS", "Only runs that match every word, as in 'gemm m=512'.")
+    ] = "",
+    limit: Annotated[
+        str | None, options.text("--limit", "N", f"The newest N. Default: {_TEXT_ROWS} as text, else all.")
+    ] = None,
+    label: Annotated[
+        str | None, options.text("--label", "TEXT", "Label the run; empty text removes its label.")
+    ] = None,
+    baseline: Annotated[bool, typer.Option("--baseline", help="Make it the run that Live compares with.")] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Measure it again, with its kernel as it is now.")] = False,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete it.")] = False,
+    format: options.Format = "text",
+) -> None:
+    """List stored runs, or show, label, rerun or delete one."""
+    with shell.guarded(format):
+        from kbench.engine import history, parsing
+        from kbench.engine.formats.documents import of_runs
+        from kbench.engine.store import Store
+
+        if name is None and (label is not None or baseline or rerun or delete):
+            raise UsageError("name the run by its id or label, as in `kbench history 17 --delete`")
+        most = parsing.integer("the limit", limit) if limit is not None else _TEXT_ROWS if format == "text" else None
+        with contextlib.closing(Store()) as store:
+            runs = history.search(store, name, words, most, samples=format in ("gbench", "t4"))
+            if store.trouble:
+                shell.warn(store.trouble)
+            if label is not None:
+                runs = [history.label(store, runs[0], label)]
+            if baseline:
+                history.set_baseline(store, runs[0])
+                shell.warn(f"run {runs[0].id} is now the baseline")
+            if delete:
+                history.delete(store, runs[0])
+                return shell.warn(f"deleted run {runs[0].id}")
+        if not rerun:
+            return shell.emit(format, of_runs(runs), lambda: wording.run_report(runs[0]) if name else _listing(runs))
+    with shell.laboratory(format) as lab:
+        from kbench.engine.jobs.run import run_all
+        from kbench.engine.stopping import Limits
+
+        show_runs(shell.perform(run_all(lab, history.setup_of(runs[0]), Limits())), format)
+
+
+def _listing(runs: Sequence[Run]) -> str:
+    rows = [
+        (
+            run.id,
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created)),
+            run.kind,
+            run.target,
+            shape_brief(run.shape),
+            config_brief(run.config),
+            wording.headline(run) if run.ok else "",
+            wording.check_mark(run),
+            run.label or "",
+        )
+        for run in runs
+    ]
+    header = ("id", "when", "kind", "target", "shape", "config", "rate", "check", "label")
+    return wording.aligned(header, rows, right=(0, 6)) if rows else "No stored run matches."

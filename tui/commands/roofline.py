@@ -1,0 +1,51 @@
+"""`kbench roofline`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kbench.engine.text import counted, figure, shape_brief
+
+from .. import wording
+from . import options, shell
+
+if TYPE_CHECKING:
+    from kbench.engine.record import Run
+    from kbench.engine.roofs import Placement, Roofs
+
+
+def roofline(
+    device: options.Device = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure the roofs again.")] = False,
+    format: options.Format = "text",
+) -> None:
+    """Measure this machine's roofs, and place the latest runs under them."""
+    with shell.laboratory(format) as lab:
+        from kbench.engine import history
+        from kbench.engine.formats.documents import of_roofs
+        from kbench.engine.jobs.roofline import roofline
+
+        roofs = shell.perform(roofline(lab, device, fresh))
+        placed = history.placed(lab.store, roofs)
+        shell.emit(format, of_roofs(roofs, placed), lambda: _roofline_text(roofs, placed))
+
+
+def _roofline_text(roofs: Sequence[Roofs], placed: Sequence[tuple[Run, Placement]]) -> list[str]:
+    lines = []
+    for each in roofs:
+        clock = f", at {each.clock_mhz / 1e3:.2f} GHz ({each.clock_source})" if each.clock_mhz else ""
+        lines += [
+            f"{each.device}, {counted(each.threads, 'thread') if each.api == 'host' else 'OpenCL'}{clock}",
+            "  GFLOPS  " + "   ".join(f"{dtype} {figure(rate)}" for dtype, rate in each.gflops.items()),
+            "  GB/s    " + "   ".join(f"{level.name} {figure(level.gbps)}" for level in each.levels),
+        ]
+    rows = [
+        (run.id, run.target, shape_brief(run.shape), wording.headline(run), wording.placement(place))
+        for run, place in placed
+    ]
+    return lines + (
+        ["", wording.aligned(("run", "target", "shape", "rate", "roof"), rows, right=(0, 3))] if rows else []
+    )

@@ -1,0 +1,160 @@
+"""`kbench run`, `check` and `inspect`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kbench.engine.text import counted, duration, pairs
+
+from .. import wording
+from . import options, shell
+
+if TYPE_CHECKING:
+    from kbench.engine.record import Run
+
+
+def run(
+    target: options.Target,
+    shape: options.Shape = None,
+    workgroup: options.Workgroup = None,
+    threads: options.Threads = None,
+    params: options.Set = None,
+    device: options.Device = None,
+    max_iters: options.MaxIters = None,
+    max_time: options.MaxTime = None,
+    timeout: options.Timeout = "30s",
+    cache: options.Cache = "warm",
+    transfers: options.Transfers = False,
+    label: Annotated[str | None, options.text("--label", "TEXT", "A name for the stored run, for compare.")] = None,
+    format: options.Format = "text",
+) -> None:
+    """Verify and time a kernel.
+
+    With no limit, it stops when the estimate settles, within 3 s.
+    """
+    with shell.laboratory(format) as lab:
+        from kbench.engine.jobs.run import run_all
+        from kbench.engine.setup import Setup
+        from kbench.engine.stopping import Limits
+
+        setup = Setup.of(
+            target,
+            shape=shape,
+            workgroup=workgroup,
+            threads=threads,
+            params=options.params(params),
+            device=device,
+            cache=cache,
+            timeout=timeout,
+            transfers=transfers,
+            label=label,
+        )
+        show_runs(shell.perform(run_all(lab, setup, Limits.of(max_iters, max_time))), format)
+
+
+def show_runs(runs: Sequence[Run], format: str) -> None:
+    from kbench.engine.formats.documents import of_runs
+
+    shell.emit(format, of_runs(runs), lambda: "\n\n".join([*map(wording.run_report, runs), *_ranking(runs)]))
+    shell.conclude(runs, format)
+
+
+def _ranking(runs: Sequence[Run]) -> list[str]:
+    rows = [
+        (
+            run.target,
+            wording.headline(run),
+            wording.uncertainty(run),
+            duration(run.time_ns and run.median_ns),
+            wording.check_mark(run),
+        )
+        for run in sorted(runs, key=lambda run: (run.problem, run.median_ns))
+    ]
+    return (
+        [wording.aligned(("target", "rate", "95%", "median", "check"), rows, right=(1, 2, 3))] if len(runs) > 1 else []
+    )
+
+
+def check(
+    target: options.Target,
+    shape: Annotated[
+        str | None, options.text("--shape", "SHAPE", "Check this shape too, and keep its other keys.")
+    ] = None,
+    workgroup: options.Workgroup = None,
+    threads: options.Threads = None,
+    params: options.Set = None,
+    device: options.Device = None,
+    timeout: options.Timeout = "30s",
+    format: options.Format = "text",
+) -> None:
+    """Verify only, on tiny, odd and prime shapes and across workgroups."""
+    with shell.laboratory(format) as lab:
+        from kbench.engine.formats.documents import of_runs
+        from kbench.engine.jobs.check import check
+        from kbench.engine.setup import Setup
+
+        given = options.params(params)
+        setup = Setup.of(
+            target, shape=shape, workgroup=workgroup, threads=threads, params=given, device=device, timeout=timeout
+        )
+        runs = shell.perform(check(lab, setup))
+        shell.emit(format, of_runs(runs), lambda: list(_check_lines(runs)))
+        shell.conclude(runs, format)
+
+
+def _check_lines(runs: Sequence[Run]) -> list[str]:
+    lines = []
+    for target in dict.fromkeys(run.target for run in runs):
+        own = [run for run in runs if run.target == target]
+        good, skipped = [run for run in own if run.ok], [run for run in own if run.status == "skipped"]
+        bad = [run for run in own if not run.ok and run.status != "skipped"]
+        shapes = counted(len({pairs(run.shape) for run in good}), "shape")
+        passed = "passed" if all(run.verified for run in good) else "ran UNVERIFIED (the case has no expect)"
+        tail = (f", {len(bad)} FAILED" if bad else "") + (f", {len(skipped)} skipped" if skipped else "")
+        lines.append(
+            f"{'✗' if bad or not good else '✓'} {target}: {counted(len(good), 'check')} {passed} on {shapes}{tail}"
+        )
+        shown = bad[:8] + skipped[:2]
+        lines += [
+            f"    {pairs(run.shape | run.config)}: {run.status}: {run.message}".replace("    : ", "    ")
+            for run in shown
+        ]
+        lines += [f"    … and {len(bad) - 8} more; --format json lists all"] if len(bad) > 8 else []
+    return lines
+
+
+def inspect(
+    target: options.Target,
+    shape: options.Shape = None,
+    workgroup: options.Workgroup = None,
+    threads: options.Threads = None,
+    params: options.Set = None,
+    device: options.Device = None,
+    timeout: options.Timeout = "30s",
+    format: options.Format = "text",
+) -> None:
+    """Show the assembly or build log, vector width, memory and limits."""
+    with shell.laboratory(format) as lab:
+        from kbench.engine.formats.documents import of_rows
+        from kbench.engine.jobs.inspect import inspect
+        from kbench.engine.setup import Setup
+
+        given = options.params(params)
+        setup = Setup.of(
+            target, shape=shape, workgroup=workgroup, threads=threads, params=given, device=device, timeout=timeout
+        )
+        reports = shell.perform(inspect(lab, setup))
+        rows = [
+            {"target": each.target, "status": str(each.status), "message": each.message}
+            | {name: value for name, value in (each.facts | launch).items() if name != "launches"}
+            for each in reports
+            for launch in each.facts.get("launches", [{}])
+        ]
+        shell.emit(
+            format, of_rows({"inspections": reports}, rows), lambda: "\n\n".join(map(wording.inspection, reports))
+        )
+    if any(each.status not in ("ok", "skipped") for each in reports):
+        raise typer.Exit(1)

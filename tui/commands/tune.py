@@ -1,0 +1,153 @@
+"""`kbench tune` and `pick`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kbench.engine.errors import UsageError
+from kbench.engine.text import axes, counted, duration, pairs
+
+from .. import wording
+from . import options, shell
+
+if TYPE_CHECKING:
+    from kbench.engine.jobs.pick import Choice
+    from kbench.engine.jobs.tune import Tuning
+
+_SHOWN = 10
+
+
+def tune(
+    target: Annotated[str | None, options.target("TARGET", "[FILE.py:]PROBLEM/VARIANT, or a T1 JSON file.")] = None,
+    shapes: Annotated[
+        list[str] | None, options.text("--shape", "SHAPE", "Repeat it to tune one configuration for several shapes.")
+    ] = None,
+    budget: options.Budget = None,
+    max_time: Annotated[str | None, options.text("--max-time", "60s", "Bounds the whole search.")] = None,
+    strategy: options.Strategy = None,
+    seed: options.Seed = 0,
+    workgroup: Annotated[str | None, options.text("--workgroup", "8x8,16x8", "The workgroups to try.")] = None,
+    threads: Annotated[str | None, options.text("--threads", "1,2,4", "The thread counts to try.")] = None,
+    params: options.SetLists = None,
+    device: options.Device = None,
+    timeout: options.Timeout = "30s",
+    cache: options.Cache = "warm",
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure again what the store already holds.")] = False,
+    replay: options.Replay = None,
+    cluster: options.Cluster = None,
+    format: options.Format = "text",
+) -> None:
+    """Find the best workgroup, parameters and threads, and remember them.
+
+    A tuning that was stopped resumes where it was.
+    """
+    with shell.guarded(format):
+        from kbench.engine.formats.documents import of_tuning
+        from kbench.engine.jobs.tune import Plan
+
+        plan = Plan.of(strategy, budget, max_time, seed, fresh, cluster)
+        if (target is None) == (replay is None):
+            raise UsageError("tune takes either a target, such as gemm/opencl, or --replay FILE")
+        if replay:
+            from kbench.engine.jobs import tune_replay
+
+            tuning = shell.perform(tune_replay.replay(replay, plan))
+        else:
+            with shell.laboratory(format) as lab:
+                from kbench.engine.jobs import tune_live
+                from kbench.engine.setup import Setup
+
+                given = options.params(params)
+                setup = Setup.with_lists(
+                    target,
+                    workgroup=workgroup,
+                    threads=threads,
+                    params=given,
+                    device=device,
+                    cache=cache,
+                    timeout=timeout,
+                )
+                tuning = shell.perform(tune_live.tune(lab, setup, plan, shapes or ()))
+        shell.emit(format, of_tuning(tuning), lambda: _tuning_text(tuning, len(shapes or ())))
+    if not tuning.best:
+        shell.warn("no configuration was valid" + (f": {tuning.trials[0].message}" if tuning.trials else ""))
+        raise typer.Exit(1)
+
+
+def _tuning_text(tuning: Tuning, shapes: int) -> list[str]:
+    from kbench.engine.jobs.tune import score
+
+    reused = f", {tuning.reused:,} of them from the store" if tuning.reused else ""
+    lines = [f"{counted(len(tuning.trials), 'trial')} of {counted(tuning.configurations, 'configuration')}{reused}"]
+    lines[0] += " (RECORDED times, not measured here)" if tuning.recorded else ""
+    for status, count in Counter(run.status for run in tuning.trials if not run.ok).items():
+        first = next(run for run in tuning.trials if run.status is status)
+        lines.append(f"  {count} {status}, such as {pairs(first.config) or first.target}: {first.message}")
+    if not (best := tuning.best):
+        return lines
+    marks = {pairs(run.config): (mark, run) for mark, runs in (("best", [best]), ("tie", tuning.ties)) for run in runs}
+    rest = [("", run) for run in sorted(tuning.trials, key=score) if run.ok and pairs(run.config) not in marks]
+    rows = [
+        (
+            mark,
+            pairs(run.config),
+            wording.headline(run) if run.metrics and shapes < 2 else "",
+            duration(score(run)),
+            wording.uncertainty(run) if mark else "",
+        )
+        for mark, run in [*marks.values(), *rest][: max(_SHOWN, len(marks))]
+    ]
+    time = f"mean of {shapes} shapes" if shapes > 1 else "median"
+    lines += ["", wording.aligned(("", "configuration", "rate", time, "95%"), rows, right=(2, 3, 4)), ""]
+    if rest and not tuning.recorded:
+        lines.append("Marked rows were re-measured in interleaved rounds; the others are single, quick trials.")
+    lines.append(
+        f"Best for {best.target} {pairs(best.shape) if shapes < 2 else ''}".strip() + f": {pairs(best.config)}"
+    )
+    lines += [f"  {each}" for each in wording.gains(tuning)]
+    return lines + ([] if best.verified or tuning.recorded else ["  UNVERIFIED: the case has no expect"])
+
+
+def pick(
+    target: options.Target,
+    shape: options.Shape = None,
+    threads: options.Threads = None,
+    params: options.Set = None,
+    device: options.Device = None,
+    table: Annotated[
+        bool, typer.Option("--table", help="Every tuned shape, with launch sizes and flags, as JSON.")
+    ] = False,
+    format: options.Format = "text",
+) -> None:
+    """Say which configuration to use, without measuring."""
+    with shell.laboratory(format) as lab:
+        from kbench.engine.formats.documents import of_rows
+        from kbench.engine.jobs import pick
+        from kbench.engine.setup import Setup
+
+        setup = Setup.of(target, shape=shape, threads=threads, params=options.params(params), device=device)
+        if table:
+            found = shell.perform(pick.table(lab, setup))
+            rows = [
+                {"shape": pairs(row["shape"]), "config": pairs(row["config"]), "options": " ".join(row["options"])}
+                for row in found["table"]
+            ]
+            if not rows:
+                shell.warn(f"{target} has not been tuned on this device since it was last edited")
+            shell.emit("json" if format == "text" else format, of_rows(found, rows), str)
+        else:
+            choice = shell.perform(pick.pick(lab, setup))
+            row = {"config": pairs(choice.config), "source": choice.source, "reason": choice.reason}
+            shell.emit(format, of_rows(choice, [row]), lambda: _choice_text(choice))
+
+
+def _choice_text(choice: Choice) -> list[str]:
+    lines = [pairs(choice.config) or "(nothing to choose)", f"  source   {choice.source}: {choice.reason}"]
+    lines += [
+        f"  launch   {each.kernel}, global {axes(each.global_size)}, local {axes(each.local_size or 'auto')}"
+        for each in choice.launches
+    ]
+    return lines + ([f"  options  {' '.join(choice.options)}"] if choice.options else [])

@@ -1,0 +1,195 @@
+"""The worker thread: it advances one job at a time, and lets the app paint between that job's batches."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from kbench.engine.errors import KernelFault, UsageError
+from kbench.engine.events import Event, Job, Notice, Working, finish, until
+from kbench.engine.protocol import Phase
+from kbench.engine.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from kbench.engine.lab import Lab
+
+_TIMING = (Phase.MEASURING, Phase.WARMING)
+_HOLD_S = 6.0
+
+
+class Task(Protocol):
+    """A job and the snapshot that it keeps for a view. All three methods run on the worker thread."""
+
+    view: str
+
+    def job(self, lab: Lab) -> Job[str]:
+        """Returns the word for the header once it is over. UsageError before its first news refuses it."""
+
+    def see(self, event: Event) -> None: ...
+    def refused(self, error: UsageError) -> None: ...
+
+
+@dataclass(frozen=True)
+class Activity:
+    view: str = "live"
+    word: str = "STARTING"
+    running: bool = True
+    paused: bool = False
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Status:
+    text: str = ""
+    tone: str = "text"
+    held_until: float = 0.0
+
+
+class Driver:
+    """`paint` is called on the worker thread, and should return once the app has drawn."""
+
+    def __init__(self, runner: Supervisor, paint: Callable[[], None]) -> None:
+        self.activity = Activity()
+        self.status = Status()
+        self.frame_s = 0.25
+        self.lab: Lab | None = None
+        self._runner, self._paint = runner, paint
+        self._wanted: queue.SimpleQueue[Callable[[], Task]] = queue.SimpleQueue()
+        self._errands: queue.SimpleQueue[tuple[Callable[[Lab], Job[Any]], Callable[[Any], object]]] = (
+            queue.SimpleQueue()
+        )
+        self._wake = threading.Event()
+        self._closing = self._paused = False
+        self._current: tuple[Task, Job[str]] | None = None
+        self._painted = self._ticked = 0.0
+
+    def start(self, make: Callable[[], Task]) -> None:
+        """The running job goes on until this one has proved valid. `make` is called on the worker thread."""
+        self._wanted.put(make)
+        self._paused = False
+        self._wake.set()
+
+    def errand(self, job: Callable[[Lab], Job[Any]], then: Callable[[Any], object]) -> None:
+        """A short job between the running one's batches. `then` gets its result, on the worker thread."""
+        self._errands.put((job, then))
+        self._wake.set()
+
+    def toggle_pause(self) -> None:
+        self._paused = not self._paused
+        self.activity = replace(self.activity, paused=self._paused)
+        self._wake.set()
+
+    def say(self, text: str, tone: str = "text", passing: bool = False) -> None:
+        """A passing remark does not push aside what was said in the last few seconds."""
+        if not passing or time.monotonic() >= self.status.held_until:
+            self.status = Status(text, tone, time.monotonic() + (0 if passing else _HOLD_S))
+
+    def close(self) -> None:
+        self._closing = True
+        self._wake.set()
+
+    def work(self) -> None:
+        from kbench.engine.lab import Lab
+
+        with Lab(self._runner) as lab:
+            self.lab, busy = lab, False
+            try:
+                while not self._closing:
+                    self._wake.clear()
+                    if not self._wanted.empty():
+                        self._take_up(lab, self._wanted.get())
+                    elif not self._errands.empty():
+                        self._run_errand(lab, *self._errands.get())
+                    elif self._current and (busy or not self._paused):  # a kernel call is watched to its end
+                        busy = isinstance(self._advance(*self._current), Working)
+                    elif not self._closing:
+                        self._paint()
+                        self._wake.wait()
+                        self._ticked = time.monotonic()
+            finally:
+                self._stop()
+
+    def _stop(self) -> None:
+        current, self._current = self._current, None
+        if current:
+            current[1].close()
+
+    def _superseded(self) -> bool:
+        return self._closing or not self._wanted.empty()
+
+    def _take_up(self, lab: Lab, make: Callable[[], Task]) -> None:
+        if not self._wanted.empty():
+            return
+        task = make()
+        before, job = self.activity, task.job(lab)
+        self.activity, self._ticked = Activity(task.view), time.monotonic()
+        try:
+            while isinstance(event := next(job), Working | Notice):
+                self._observe(task, event)
+                if self._superseded():
+                    job.close()
+                    self.activity = before
+                    return
+        except UsageError as error:
+            self.activity = before if self._current else Activity(task.view, "IDLE", running=False)
+            self.say(str(error), "bad")
+            task.refused(error)
+            return self._paint()
+        except KernelFault as fault:
+            self._stop()
+            self.say(str(fault), "bad")
+            return self._end("FAILED")
+        except StopIteration as stop:
+            self._stop()
+            return self._end(stop.value)
+        self._stop()
+        self._current = task, job
+        self._observe(task, event)
+
+    def _advance(self, task: Task, job: Job[str]) -> Event | None:
+        try:
+            event = next(job)
+        except StopIteration as stop:
+            self._end(stop.value)
+        except (UsageError, KernelFault) as error:
+            self.say(str(error), "bad")
+            self._end("FAILED")
+        else:
+            self._observe(task, event)
+            return event
+        return None
+
+    def _end(self, word: str) -> None:
+        self._current = None
+        self.activity = replace(self.activity, word=word, running=False, paused=False)
+
+    def _observe(self, task: Task, event: Event) -> None:
+        now, word = time.monotonic(), self.activity.word
+        timing = isinstance(event, Working) and event.phase in _TIMING
+        if isinstance(event, Notice):
+            self.say(event.text, "warn")
+        elif isinstance(event, Working) and (timing or now - self._painted > self.frame_s / 2 or word == "STARTING"):
+            # Between batches the runner passes through brief phases, which would only make the header flicker.
+            word = (
+                event.phase.upper() if timing or word != "MEASURING" or now - self._painted > 2 * self.frame_s else word
+            )
+        task.see(event)
+        self.activity = Activity(task.view, word, True, self._paused, self.activity.seconds + now - self._ticked)
+        self._ticked = now
+        # While a kernel is being timed the app keeps still, unless the call is long enough not to feel it.
+        waiting = isinstance(event, Working) and (timing or word == "MEASURING")
+        if now - self._painted >= (max(1.0, 2 * self.frame_s) if waiting else self.frame_s):
+            self._paint()
+            self._painted = time.monotonic()
+
+    def _run_errand(self, lab: Lab, job: Callable[[Lab], Job[Any]], then: Callable[[Any], object]) -> None:
+        try:
+            if (result := finish(until(job(lab), self._superseded))) is not None:
+                then(result)
+        except (UsageError, KernelFault) as error:
+            self.say(str(error), "bad")
+            self._paint()

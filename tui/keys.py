@@ -1,0 +1,125 @@
+"""The keys that change the case. Each opens a dialog or takes a step, and starts a new run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from kbench.engine import cores
+from kbench.engine.errors import UsageError
+from kbench.engine.protocol import ListDevices
+from kbench.engine.setup import Setup
+from kbench.engine.text import axes, pairs
+from kbench.kernels.device import Device
+
+from . import wording
+from .case import Case, Change
+from .widgets.dialogs import Pager, Picker, Prompt
+
+if TYPE_CHECKING:
+    from .app import KbenchApp
+
+
+def _prompt(app: KbenchApp, heading: str, text: str, hint: str, read: Callable[[str], Change], exact: bool) -> None:
+    app.ask(Prompt(heading, text, hint, read), lambda setup: app.run_live(setup, exact=exact))
+
+
+def kernel(app: KbenchApp, case: Case) -> None:
+    targets = case.kernels()
+    variants = case.site.problem.variants if case.site else {}
+
+    def remark(target: object, name: str | None) -> str:
+        near = case.site and target == replace(case.site.target, variant=name) and name in variants
+        return ("running" if target == case.setup.target else variants[str(name)].kind) if near else ""
+
+    options = [(str(target), remark(target, target.variant), target) for target in targets]
+    current = targets.index(case.setup.target) if case.setup.target in targets else 0
+    app.ask(Picker("Kernel", options, current), lambda target: app.run_live(case.with_kernel(target)[0]))
+
+
+def device(app: KbenchApp, case: Case) -> None:
+    running = case.known.device
+
+    def choose(devices: Sequence[Device]) -> None:
+        options = [
+            (
+                each.name,
+                "numba and references" if each.api == "host" else f"OpenCL {each.kind.upper()}, {each.platform}",
+                each,
+            )
+            for each in devices
+        ]
+        if len(devices) == 1:
+            from kbench.engine.setup import NO_OPENCL
+
+            app.say(NO_OPENCL, "warn")
+        app.ask(
+            Picker("Device", options, running.index % len(devices)),
+            lambda each: app.run_live(case.with_device(each)[0]),
+        )
+
+    app.errand(lambda lab: lab.runner.ask(ListDevices()), choose)
+
+
+def dtype(app: KbenchApp, case: Case) -> None:
+    choices = case.known.problem.choices
+    if not choices:
+        raise UsageError(f"{case.known.problem.name} has no dtype or other choice; s changes its shape")
+    options = [(str(value), key, {key: value}) for key, values in choices.items() for value in values]
+    current = next((at for at, (_, _, choice) in enumerate(options) if not choice.items() <= case.shape.items()), 0)
+    app.ask(Picker(", ".join(choices), options, current), lambda choice: app.run_live(case.with_shape(choice)[0]))
+
+
+def shape(app: KbenchApp, case: Case) -> None:
+    problem = case.known.problem
+    hint = f"One size, sizes as {'x'.join(problem.sizes) or 'AxB'}, or KEY=VALUE. Keys: {', '.join(problem.defaults)}."
+    _prompt(app, "Shape", pairs(case.shape), hint, case.with_shape, exact=False)
+
+
+def workgroup(app: KbenchApp, case: Case) -> None:
+    if case.known.variant.kind != "opencl":
+        return threads(app, case) if case.known.variant.threaded else params(app, case)
+    hint = f"As 16x8, up to {case.known.device.max_workgroup:,} work-items; auto for the driver's choice; empty for pick's."
+    _prompt(
+        app, "Workgroup", axes((case.config or {}).get("workgroup", ""), "x"), hint, case.with_workgroup, exact=True
+    )
+
+
+def threads(app: KbenchApp, case: Case) -> None:
+    case.with_threads("1")  # refuses a kernel that has no threads
+    text = str((case.config or {}).get("threads", ""))
+    _prompt(app, "Threads", text, f"From 1 to {len(cores.usable())}.", case.with_threads, exact=False)
+
+
+def params(app: KbenchApp, case: Case) -> None:
+    if not (declared := case.known.variant.params):
+        raise UsageError(f"{case.known.target} has no parameters")
+    hint = "   ".join(f"{name}: {', '.join(map(str, values))}" for name, values in declared.items())
+    _prompt(app, "Parameters", pairs(case.params()), hint, case.with_params, exact=True)
+
+
+def inspect(app: KbenchApp, case: Case) -> None:
+    from kbench.engine.jobs.inspect import inspect
+
+    setup = case.setup.choosing(case.config) if case.config else case.setup
+    app.say("Inspecting…")
+    app.errand(
+        lambda lab: inspect(lab, setup),
+        lambda reports: app.push_screen(Pager("Inspect", wording.inspection(reports[0]))),
+    )
+
+
+def _step(change: Callable[[Case], Setup], exact: bool = False) -> Callable[[KbenchApp, Case], None]:
+    return lambda app, case: app.run_live(change(case), exact=exact)
+
+
+ACTIONS: dict[str, Callable[[KbenchApp, Case], None]] = {
+    **{action.__name__: action for action in (kernel, device, dtype, shape, workgroup, threads, params, inspect)},
+    "smaller": _step(lambda case: case.scaled(-1)[0]),
+    "larger": _step(lambda case: case.scaled(1)[0]),
+    "previous": _step(lambda case: case.stepped(-1)[0], exact=True),
+    "next": _step(lambda case: case.stepped(1)[0], exact=True),
+    "cache": _step(lambda case: replace(case.setup, cache="warm" if case.setup.cache == "cold" else "cold")),
+    "transfers": _step(lambda case: replace(case.setup, transfers=not case.setup.transfers)),
+}

@@ -1,0 +1,1 @@
+"""One module per view, with the task that feeds it."""

@@ -1,0 +1,108 @@
+"""The base of every widget here: lines of styled pieces, drawn only when they change.
+
+All text passes through `plain` and is never parsed, so nothing from a user's file can act as markup or an escape.
+"""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual.content import Content
+from textual.strip import Strip
+from textual.widget import Widget
+
+from kbench.engine.text import plain
+
+Piece = tuple[str, str] | tuple[str, str, str]
+"""Text, its tone, and perhaps the action that a click on it runs."""
+Line = Sequence[Piece]
+TONES = ("text", "muted", "strong", "key", "good", "warn", "bad", "cursor", "one", "two", "three")
+
+
+def width_of(line: Line) -> int:
+    return sum(cell_len(plain(piece[0])) for piece in line)
+
+
+def cut(text: str, width: int) -> str:
+    """At most `width` cells, with a mark where something was left out."""
+    text = plain(text).replace("\n", " ")
+    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """Two parts at the two ends of a line; the right one goes if both do not fit."""
+    gap = width - width_of(left) - width_of(right)
+    return [*left, (" " * gap, "text"), *right] if gap > 0 else left
+
+
+def wrapped(text: str, tone: str, width: int) -> list[Line]:
+    lines = [part for line in plain(text).splitlines() for part in textwrap.wrap(line, max(1, width)) or [""]]
+    return [[(line, tone)] for line in lines]
+
+
+class Panel(Widget):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"panel--{tone}" for tone in TONES}
+    ALLOW_SELECT = False
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._lines: Sequence[Line] = ()
+        self._tones: dict[str, Style] = {}
+        self._titles = ("", "")
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        """The lines for this size. By default, those last given to `set_lines`."""
+        return self._lines
+
+    def redraw(self) -> None:
+        if self.size.width:
+            self.set_lines(self.draw(*self.size))
+
+    def set_lines(self, lines: Sequence[Line]) -> None:
+        if lines != self._lines:
+            self._lines = lines
+            self.refresh()
+
+    def entitle(self, title: str, subtitle: str = "") -> None:
+        if title != self._titles[0]:
+            self.border_title = Content(plain(title))
+        if subtitle != self._titles[1]:
+            self.border_subtitle = Content(plain(subtitle))
+        self._titles = title, subtitle
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._tones = {}
+
+    def tone(self, name: str) -> Style:
+        if name not in self._tones:
+            self._tones[name] = self.get_component_rich_style(f"panel--{name}")
+        return self._tones[name]
+
+    def render_line(self, y: int) -> Strip:
+        segments = []
+        for piece in self._lines[y] if y < len(self._lines) else ():
+            style = self.tone(piece[1]) + Style(meta={"action": piece[2]}) if len(piece) == 3 else self.tone(piece[1])
+            segments.append(Segment(plain(piece[0]).replace("\n", " "), style))
+        return Strip(segments).adjust_cell_length(self.size.width, self.tone("text"))
+
+    async def on_click(self, event: Any) -> None:
+        if action := event.style.meta.get("action"):
+            await self.app.run_action(action, self)
+
+
+class Drawn(Panel):
+    """A panel whose lines come from a function of its size."""
+
+    def __init__(self, lines: Callable[[int, int], Sequence[Line]], **options: Any) -> None:
+        super().__init__(**options)
+        self._make = lines
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        return self._make(width, height)

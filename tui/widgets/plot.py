@@ -1,0 +1,90 @@
+"""An x-y plot with logarithmic axes, on textual-plot, which has none of its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from rich.style import Style
+from textual.content import Content
+from textual_plot import AxisFormatter, HiResMode, PlotWidget
+
+from kbench.engine.text import plain
+
+from .bars import round_up
+
+MARKERS = "ox+*#@%&"
+TONES = ("one", "two", "three", "good", "warn", "bad")
+
+
+@dataclass(frozen=True)
+class Series:
+    x: Sequence[float]
+    y: Sequence[float]
+    tone: str
+    marker: str = ""
+    joined: bool = True
+
+
+class _PowersOfTwo(AxisFormatter):
+    def get_ticks(self, min_: float, max_: float, max_ticks: int = 8) -> list[float]:
+        step = max(1, math.ceil((max_ - min_) / 6))
+        return [float(power) for power in range(math.ceil(min_ / step) * step, math.floor(max_) + 1, step)]
+
+    def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
+        return [
+            f"1/{2 ** -round(t)}" if t < 0 else f"{2 ** (round(t) % 10)}{' kMGTPE'[round(t) // 10]}".strip()
+            for t in ticks
+        ]
+
+
+class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"panel--{tone}" for tone in (*TONES, "muted", "strong")}  # type: ignore[misc]
+
+    def __init__(self, log_y: bool = False, **options: Any) -> None:
+        super().__init__(allow_pan_and_zoom=False, **options)
+        self._log_y = log_y
+        self._drawn: object = None
+
+    def entitle(self, title: str, subtitle: str = "") -> None:
+        self.border_title, self.border_subtitle = Content(plain(title)), Content(plain(subtitle))
+
+    def _style(self, tone: str) -> str:
+        return str(Style(color=self.get_component_rich_style(f"panel--{tone}").color, bold=tone == "strong" or None))
+
+    def show(self, series: Sequence[Series], rules: Sequence[tuple[float, str]] = ()) -> None:
+        """`rules` are labelled upright lines."""
+        if (series, rules, self.app.theme) == self._drawn:
+            return
+        self._drawn = series, rules, self.app.theme
+        self.clear()
+        scaled = [
+            (each, [math.log2(x) for x in each.x], [math.log2(y) if self._log_y else y for y in each.y])
+            for each in series
+        ]
+        xs, ys = (
+            [x for _, each, _ in scaled for x in each] or [0, 10],
+            [y for _, _, each in scaled for y in each] or [1],
+        )
+        left, right = min(xs) - 0.25, max(xs) + 0.25
+        bottom, top = (math.floor(min(ys)), math.ceil(max(ys) + 0.2)) if self._log_y else (0, round_up(1.05 * max(ys)))
+        self.set_x_formatter(_PowersOfTwo())
+        if self._log_y:
+            self.set_y_formatter(_PowersOfTwo())
+        self.set_xlimits(left, right)
+        self.set_ylimits(bottom, top)
+        for each, x, y in scaled:
+            if each.joined and len(x) > 1:
+                self.plot(x, y, line_style=self._style(each.tone), hires_mode=HiResMode.BRAILLE)
+        for at, label in rules:
+            if left < (x0 := math.log2(at)) < right:
+                heights = [bottom + (top - bottom) * step / 12 for step in range(1, 12)]
+                self.scatter([x0] * len(heights), heights, marker="┊", marker_style=self._style("muted"))
+                for offset, letter in enumerate(label):
+                    column = x0 + offset * (right - left) / max(1, self.size.width - 12)
+                    self.scatter(
+                        [column], [top - (top - bottom) / 100], marker=letter, marker_style=self._style("muted")
+                    )
+        for each, x, y in scaled:
+            if each.marker:
+                self.scatter(x, y, marker=each.marker, marker_style=self._style(each.tone))
