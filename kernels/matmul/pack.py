@@ -38,9 +38,9 @@ def pack_rows(source: Matrix, panels: Panels, columns: Span) -> None:
 
 @contextmanager
 def pack_columns(
-    source: Matrix, length: Value, panels: Panels, step: int, load: Callable[[Pointer], Value]
+    source: Matrix, length: Value, panels: Panels, step: int, load: Callable[[Pointer], Value], padding: int = 0
 ) -> Iterator[tuple[Value, Sequence[Value]]]:
-    """Pack an operand whose columns are the rows of `source`, each `length` elements long and then taken as zero.
+    """Pack an operand whose columns are the rows of `source`, each `length` elements long and then `padding`.
 
     `load` makes a vector of words from `step` elements. Squares of words are transposed whole, so the panels' depth
     must be a multiple of the lanes. The block runs for each square, with its first column and its packed rows.
@@ -54,7 +54,8 @@ def pack_columns(
         with simd.when(~whole):
             live = simd.first(length - p, step)
             with simd.loop(0, lanes) as lane:
-                padded.at(lane, 0).store(square.at(simd.minimum(lane, j.size - 1), 0).load(step, live))
+                elements = square.at(simd.minimum(lane, j.size - 1), 0).load(step, live)
+                padded.at(lane, 0).store(simd.select(live, elements, padding))
         square = square.where(whole, padded)
         rows = transposed([load(square.at(lane, 0)) for lane in range(lanes)])
         target = panels.panel(columns).beyond(p // (step // lanes), j.start - columns.start)

@@ -77,6 +77,13 @@ class Matrix(NamedTuple):
         return Matrix(start, simd.select(condition, self.stride, otherwise.stride))
 
 
+class Terms(NamedTuple):
+    """A number for each row of a tile and one for each column."""
+
+    rows: Pointer
+    columns: Pointer
+
+
 class Target(NamedTuple):
     """Where a tile goes."""
 
@@ -84,6 +91,8 @@ class Target(NamedTuple):
     columns: Value
     accumulate: Value | None
     """Whether to add to what is there. None says that it is a buffer, with room for whole vectors."""
+    initial: Terms | None = None
+    """What the sums start from, if not zero."""
 
 
 class Ahead(NamedTuple):
@@ -172,8 +181,8 @@ def _tile(
     panel: Pointer | None = None,
 ) -> None:
     lanes = tiling.lanes
-    sums = [[simd.Variable(simd.zeros(tiling.dtype, lanes)) for _ in range(vectors)] for _ in range(rows)]
-    a = [left.start + left.offsets[r] for r in range(rows)]
+    sums = [[simd.Variable(_initial(tiling, out.initial, r, v)) for v in range(vectors)] for r in range(rows)]
+    a = [(left.start + left.offsets[r]).view(tiling.dtype) for r in range(rows)]
     b = simd.Variable(0)
 
     def steps(start: Value, stop: Value) -> None:
@@ -189,7 +198,7 @@ def _tile(
                 for total, vector in zip(sums[r], row, strict=True):
                     total.set(tiling.multiply_add(word, vector, total))
 
-    if ahead is not None:
+    if ahead is not None and out.accumulate is not None:
         with simd.when(ahead.wanted):
             for r in range(rows):
                 _prefetch(out.matrix.at(r, 0), vectors * lanes, 1)
@@ -210,6 +219,12 @@ def _tile(
 
 
 _called_tile = simd.routine(_tile)
+
+
+def _initial(tiling: Tiling, terms: Terms | None, row: int, vector: int) -> Value:
+    if terms is None:
+        return simd.zeros(tiling.dtype, tiling.lanes)
+    return (terms.columns + vector * tiling.lanes).load(tiling.lanes) + terms.rows[row]
 
 
 def _prefetch(start: Pointer, words: int, level: int) -> None:

@@ -68,9 +68,14 @@ def _umull(left: Value, right: Value, sums: Value) -> Value:
 
 def requantise(sums: Value, multiplier: Value, shift: Value, offset: Value) -> Value:
     """gemmlowp's two roundings, then the offset and the clamp. The multiplier is positive, as gemmlowp chooses it."""
+
     # Even and odd lanes are widened where they stand, which is how a CPU multiplies 32 bits into 64.
-    pairs, factor = sums.view(np.int64), (multiplier.broadcast(sums.lanes // 2) << 32) >> 32
-    even, odd = ((((half << 32) >> 32) * factor + (1 << 30)).view(np.uint64) for half in (pairs, pairs >> 32))
+    def even_lanes(words: Value) -> Value:
+        return (words.view(np.int64) << 32) >> 32
+
+    factor = even_lanes(multiplier.astype(np.int32).broadcast(sums.lanes))
+    swapped = simd.shuffle(sums, sums, [lane | 1 for lane in range(sums.lanes)])
+    even, odd = ((even_lanes(each) * factor + (1 << 30)).view(np.uint64) for each in (sums, swapped))
     picks = [lane + sums.lanes * (lane % 2) for lane in range(sums.lanes)]
     high = simd.shuffle((even >> 31).view(np.int32), (odd << 1).view(np.int32), picks)
 

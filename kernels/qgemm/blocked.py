@@ -5,21 +5,25 @@ packed lhs, and lo' the lhs_offset that goes with it:
 
     Σ (l' + lo')(r + ro) = Σ l'r + lo' Σ r + ro Σ (l' + lo')
 
-The second term is one number per row and the third one per column. Both are summed as the operands are copied.
+The second term is one number per row and the third one per column, and a tile's sums start from them.
 """
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import simd
 from ..launch import Scratch
 from ..matmul.pack import Panels, pack_columns
-from ..matmul.split import rectangles
+from ..matmul.split import rectangles, worth_waking
 from ..matmul.sweep import Span, buffer, even, pieces, strip_height
-from ..matmul.tile import MAX_ROWS, Matrix, Strip, Target, Tiling, evenly_spaced, multiply
+from ..matmul.tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Terms, Tiling, evenly_spaced, masks_columns, multiply
 from ..simd import Pointer, Value
+from . import dots
 from .arithmetic import Dot, best_dot, requantise
+
+_UNPACKED_COLUMNS = 4
 
 
 def _tiling(dot: Dot) -> Tiling:
@@ -37,41 +41,114 @@ def scratch(threads: int, m: int, k: int) -> list[Scratch]:
     return [Scratch(shape, np.int32) for shape in shapes]
 
 
-def _pack(dot: Dot, lhs: Matrix, panels: Panels, terms: Pointer, lhs_offset: Value, rhs_offset: Value) -> None:
+class _Product(NamedTuple):
+    m: Value
+    n: Value
+    lhs: Matrix
+    rhs: Matrix
+    result: Matrix
+    lhs_offset: Value
+    rhs_offset: Value
+    output: tuple[Value, Value, Value]
+    """The multiplier, the shift and the result's offset."""
+
+    def finished(self, sums: Value) -> Value:
+        return requantise(sums, *self.output) if self.result.start.dtype == np.uint8 else sums
+
+
+def _pack(dot: Dot, product: _Product, panels: Panels, terms: Pointer) -> None:
     """Pack a block of lhs, and leave each column's term in `terms`, which is indexed by the column."""
-    k, lanes = lhs.stride, panels.tiling.lanes
-    padding = panels.depth * dot.per_word - k  # zeros, from which the bias is taken too
-    constant = (k * (lhs_offset + dot.bias) + padding * dot.bias).astype(np.int32)
-    with simd.loop(panels.columns.start, panels.columns.stop, lanes) as j:
-        (terms + j).store(constant.broadcast(lanes))
-    with pack_columns(lhs, k, panels, dot.per_vector, lambda start: dot.words(start, bias=dot.bias)) as (j, rows):
+    k, lanes = product.lhs.stride, panels.tiling.lanes
+    with simd.loop(*panels.columns, lanes) as j:
+        (terms + j).store((k.astype(np.int32) * (product.lhs_offset + dot.bias)).broadcast(lanes))
+    load = partial(dot.words, bias=dot.bias)
+    with pack_columns(product.lhs, k, panels, dot.per_vector, load, padding=dot.bias) as (j, rows):
         chains = [simd.zeros(np.int32, lanes)] * 4
         for index, row in enumerate(rows):
             chains[index % 4] = dot.multiply_add(dot.ones(), row, chains[index % 4])
         (terms + j).store((terms + j).load(lanes) + (chains[0] + chains[1] + (chains[2] + chains[3])))
-    with simd.loop(panels.columns.start, panels.columns.stop, lanes) as j:
-        (terms + j).store((terms + j).load(lanes) * rhs_offset.astype(np.int32))
+    with simd.loop(*panels.columns, lanes) as j:
+        (terms + j).store((terms + j).load(lanes) * product.rhs_offset)
 
 
-def _copy(dot: Dot, rhs: Matrix, rows: Span, strip: Matrix, terms: Pointer, lhs_offset: Value) -> None:
-    """Copy rows of rhs as whole words, and leave each one's term in `terms`."""
-    k, step = rhs.stride, dot.per_vector
-    whole, tail = k & -step, simd.first(k & (step - 1), step)
-    with simd.loop(0, rows.size) as r:
-        source, target = rhs.at(rows.start + r, 0), strip.at(r, 0).view(dot.element)
-        total = simd.Variable(simd.zeros(np.int32, simd.host().lanes(np.int32)))
-
-        def copy(p: Value, mask: Value | None = None) -> None:
-            (source + (p + k * rows.size)).prefetch()
-            words = dot.words(source + p, mask)
-            (target + p).view(np.int32).store(words)
-            total.set(total + dot.multiply_add(words, dot.ones(), simd.zeros(np.int32, words.lanes)))
-
+def _strip(dot: Dot, product: _Product, rows: Span, in_place: Pointer, room: Matrix) -> Strip:
+    """Rows of rhs as words. They are copied if their elements must widen, or if the last word would overrun rhs."""
+    rhs, k, step = product.rhs, product.rhs.stride, dot.per_vector
+    depth = simd.ceil_div(k, dot.per_word)
+    copied = ((product.n - rows.stop) * k < depth * dot.per_word - k) | (dot.per_word < 4)
+    with simd.when(copied), simd.loop(0, rows.size) as r:
+        source, target = rhs.at(rows.start + r, 0), room.at(r, 0).view(dot.element)
+        whole = k & -step
         with simd.loop(0, whole, step) as p:
-            copy(p)
+            (target + p).view(np.int32).store(dot.words(source + p))
         with simd.when(whole < k):
-            copy(whole, tail)
-        terms[r] = simd.reduce(total) * (lhs_offset + dot.bias).astype(np.int32)
+            (target + whole).view(np.int32).store(dot.words(source + whole, simd.first(k - whole, step)))
+    start = room.start.view(np.uint8).where(copied, rhs.at(rows.start, 0))
+    return Strip(start, evenly_spaced(4 * room.stride).where(copied, in_place), depth)
+
+
+def _deliver(tiling: Tiling, product: _Product, tile: Matrix, rows: Span, columns: Span) -> None:
+    """Requantising is one long chain of instructions, so several vectors go through it side by side."""
+    lanes, out = tiling.lanes, product.result.beyond(rows.start, columns.start)
+    for full in simd.branch(columns.size == tiling.columns):
+        if full:
+            with simd.loop(0, rows.size) as r:
+                out.at(r, 0).store(product.finished(tile.at(r, 0).load(tiling.columns)))
+            continue
+        with simd.loop(0, columns.size, lanes) as column, simd.loop(0, rows.size, tiling.vectors) as top:
+            group = [simd.minimum(top + r, rows.size - 1) for r in range(tiling.vectors)]
+            finished = product.finished(simd.concatenate([tile.at(r, column).load(lanes) for r in group]))
+            for whole in simd.branch(column + lanes <= columns.size):
+                live = None if whole else simd.first(columns.size - column, lanes)
+                for index, r in enumerate(group):
+                    part = simd.shuffle(finished, finished, range(index * lanes, (index + 1) * lanes))
+                    out.at(r, column).store(part, live)
+
+
+def _blocked(dot: Dot, product: _Product, rooms: Pointer, terms: Pointer, copies: Pointer) -> None:
+    m, n, _, rhs, result, lhs_offset, _, _ = product
+    tiling, k = _tiling(dot), rhs.stride
+    threads, padded_depth, width = rooms.shape
+    with (
+        rectangles(tiling, n, m, simd.ceil_div(k, dot.per_word), threads) as (thread, rows, share),
+        pieces(share, even(share.size, width, tiling.columns)) as columns,
+    ):
+        panels = Panels(tiling, rooms + thread * padded_depth * width, padded_depth, columns)
+        column_terms, row_terms = terms + (thread * width - columns.start), simd.stack(MAX_ROWS, np.int32)
+        _pack(dot, product, panels, column_terms)
+        room, in_place = Matrix(copies + thread * MAX_ROWS * copies.shape[2], copies.shape[2]), evenly_spaced(k)
+        with pieces(rows, strip_height(tiling, columns)) as i:
+            with pieces(i, dots.rows_at_once()) as few:
+                (sums,) = dots.along(dot, rhs, few)
+                (row_terms + (few.start - i.start)).store(sums * (lhs_offset + dot.bias))
+            left = _strip(dot, product, i, in_place, room)
+            ahead = Ahead(n * (k + m * result.start.dtype.itemsize) > simd.host().l2_bytes // 4, i.size * k >> 2)
+            with pieces(columns, tiling.columns) as j:
+                initial = Terms(row_terms, column_terms + j.start)
+                if result.start.dtype == np.int32 and masks_columns():
+                    target = Target(result.beyond(i.start, j.start), j.size, simd.constant(False, bool), initial)
+                    multiply(tiling, i.size, left, panels.panel(j), target, ahead)
+                else:
+                    tile = buffer(tiling)
+                    with simd.when(ahead.wanted), simd.loop(*i) as row:
+                        result.at(row, j.stop - 1).prefetch()
+                    multiply(tiling, i.size, left, panels.panel(j), Target(tile, j.size, None, initial), ahead)
+                    _deliver(tiling, product, tile, i, j)
+
+
+def _unpacked(dot: Dot, product: _Product, threads: Value) -> None:
+    """For a few columns of rhs, which could not repay the packing of lhs. Here it is rhs that takes the bias."""
+    m, n, lhs, rhs, result, lhs_offset, rhs_offset, _ = product
+    k, count = lhs.stride, dots.rows_at_once()
+    tasks = simd.maximum(worth_waking(_tiling(dot), n, m, k // dot.per_word, threads), 1)
+    with simd.parallel(tasks) as task:
+        terms = simd.stack(_UNPACKED_COLUMNS, np.int32)
+        (sums,) = dots.along(dot, rhs, Span(simd.constant(0), n))
+        terms.store(simd.shuffle(sums, sums, range(_UNPACKED_COLUMNS)) + k.astype(np.int32) * rhs_offset)
+        with pieces(Span(*simd.share(m, task, tasks, count)), count) as rows, simd.loop(0, n) as column:
+            sums, products = dots.along(dot, lhs, rows, rhs.at(column, 0))
+            total = products + sums * (rhs_offset + dot.bias) + terms[column] * lhs_offset
+            result.at(column, rows.start).store(product.finished(total), simd.first(rows.size, count))
 
 
 @simd.staged
@@ -91,32 +168,14 @@ def _multiply(
     terms: Pointer,
     copies: Pointer,
 ) -> None:
-    dot = best_dot()
-    tiling = _tiling(dot)
-    lanes = tiling.lanes
-    threads, padded_depth, width = rooms.shape
-    depth = simd.ceil_div(k, dot.per_word)
-    with (
-        rectangles(tiling, n, m, depth, threads) as (thread, rows, share),
-        pieces(share, even(share.size, width, tiling.columns)) as columns,
-    ):
-        panels = Panels(tiling, rooms + thread * padded_depth * width, padded_depth, columns)
-        column_terms, row_terms = terms + (thread * width - columns.start), simd.stack(MAX_ROWS, np.int32)
-        _pack(dot, Matrix(lhs, k), panels, column_terms, lhs_offset, rhs_offset)
-        strip = Matrix(copies + thread * MAX_ROWS * copies.shape[2], copies.shape[2])
-        left, tile = Strip(strip.start, evenly_spaced(strip.stride), depth), buffer(tiling)
-        with pieces(rows, strip_height(tiling, columns)) as i:
-            _copy(dot, Matrix(rhs, k), i, strip, row_terms, lhs_offset)
-            with pieces(columns, tiling.columns) as j:
-                multiply(tiling, i.size, left, panels.panel(j), Target(tile, j.size, None), None)
-                with simd.loop(j.start, j.stop, lanes) as column:
-                    column_term, live = (column_terms + column).load(lanes), simd.first(j.stop - column, lanes)
-                    for whole in simd.branch(column + lanes <= j.stop):
-                        with simd.loop(0, i.size) as r:
-                            sums = tile.at(r, column - j.start).load(lanes) + column_term + row_terms[r]
-                            if result.dtype == np.uint8:
-                                sums = requantise(sums, multiplier, shift, result_offset)
-                            Matrix(result, m).at(i.start + r, column).store(sums, None if whole else live)
+    dot, offsets = best_dot(), (lhs_offset.astype(np.int32), rhs_offset.astype(np.int32))
+    matrices = Matrix(lhs, k), Matrix(rhs, k), Matrix(result, m)
+    product = _Product(m, n, *matrices, *offsets, (multiplier, shift, result_offset))
+    for few in simd.branch(n <= _UNPACKED_COLUMNS):
+        if few:
+            _unpacked(dot, product, rooms.shape[0])
+        else:
+            _blocked(dot, product, rooms, terms, copies)
 
 
 def build() -> Any:
