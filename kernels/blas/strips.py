@@ -7,6 +7,8 @@ from .. import simd
 from ..simd import Int, Pointer, Value
 from ..simd.streaming import stream
 
+_AHEAD_BYTES = 4096
+
 
 @dataclass(frozen=True)
 class Strip:
@@ -20,6 +22,10 @@ class Strip:
 
     def read(self, array: Pointer) -> Value:
         return (array + self.index).load(self.lanes, self.mask)
+
+    def prefetch(self, array: Pointer) -> None:
+        """Ask for memory a little further on. The hardware's prefetcher loses track of short rows and masked loads."""
+        (array + self.index + _AHEAD_BYTES // array.dtype.itemsize).prefetch()
 
     def write(self, array: Pointer, value: Value, *, streaming: bool = False) -> None:
         """`streaming` needs the strip to be aligned."""

@@ -16,6 +16,8 @@ def _gemv(m: Value, n: Value, a: Pointer, x: Pointer, y: Pointer) -> None:
         for strip in strips(0, n, lanes, unroll):
             shared = strip.read(x)
             for row, row_sums in zip(rows, sums, strict=True):
+                if strip.mask is not None:
+                    strip.prefetch(row)
                 row_sums[strip.slot].set(simd.fma(strip.read(row), shared, row_sums[strip.slot]))
         wholes = [sum(others, start=one.get()) for one, *others in sums]
         for row in range(0, height, lanes):

@@ -14,6 +14,8 @@ def _ger(m: Value, n: Value, alpha: Value, x: Pointer, y: Pointer, a: Pointer) -
             rows = [a + (first + row) * n for row in range(height)]
             scales = [alpha * x[first + row] for row in range(height)]
             for strip in strips(0, n, simd.host().lanes(a.dtype), 1 if short else 4):
+                for row in rows:
+                    strip.prefetch(row)
                 shared = strip.read(y)
                 updated = [simd.fma(scale, shared, strip.read(row)) for scale, row in zip(scales, rows, strict=True)]
                 for row, value in zip(rows, updated, strict=True):

@@ -9,7 +9,7 @@ from .threads import parallel, share, thread_count
 from .value import Value, Variable, constant
 
 MOST_TASKS = 256
-_TASK_BYTES = 256 << 10  # about 2 µs from the level-2 cache, twice what a round trip to the pool costs
+_TASK_BYTES = 160 << 10  # from the level-2 cache, as long as a round trip to the pool: about 1 µs
 
 
 @dataclass(frozen=True)

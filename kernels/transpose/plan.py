@@ -44,9 +44,11 @@ def plan(layout: Layout) -> Plan:
     rows, columns = (max(_RUN_BYTES // floor_power(matrix.element_stride), 4) for matrix in (target, source))
     crowded = _crowded(source.row_stride, min(source.rows, rows))
     tile = _tile(layout, crowded)
-    rows, columns = simd.round_up(rows, tile.rows), simd.round_up(min(columns, source.columns), tile.columns)
-
     large = outgrows_cache(source.bytes + target.bytes)
+    if large:  # so as to prefetch no more than a row; small shapes do better to share their compiled code
+        columns = min(columns, room(source.columns))
+    rows, columns = simd.round_up(rows, tile.rows), simd.round_up(columns, tile.columns)
+
     route = _route(layout, tile) if large and target.packed else "cached"
     if route == "joined":
         rows = source.rows
@@ -74,7 +76,7 @@ def _route(layout: Layout, tile: Tile) -> Route:
     if target.size > _LONG_BYTES:
         return "cached"
     if target.dense and target.row_bytes <= _LONG_BYTES:
-        return "joined"
+        return "joined" if tile.columns * target.row_bytes >= LINE_BYTES else "cached"  # a run must end a line
     return "shifted" if whole_lines and tile.kind != "element" and can_funnel() else "staged"
 
 
