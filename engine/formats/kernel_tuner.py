@@ -1,23 +1,30 @@
 """Kernel Tuner's cache files."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..errors import Status, UsageError
+from .files import parse_json
 from .trial import UNIT_NS, Trial, failure, scalars, timed
 
 
-def closed(text: str) -> str:
-    """Kernel Tuner appends a line per entry, each ending in a comma, and closes the braces only when it finishes."""
-    if '"tune_params_keys"' not in text[: 2**16]:
-        return text
-    body = text.rstrip()
-    if body.endswith(("},", "{")):
-        return body.removesuffix(",") + "}}"
-    head, _, last = body.rpartition("\n")
-    cut_short = head.rstrip().endswith(("},", '"cache": {')) and last.count("{") > last.count("}") - 1
-    return head.rstrip().removesuffix(",") + "}}" if cut_short else text
+def parse(text: str, path: Path) -> Any:
+    """JSON, or a cache that was left open.
+
+    Kernel Tuner appends a line per entry, each ending in a comma, and closes the braces only when it finishes.
+    """
+    try:
+        return parse_json(text, path)
+    except UsageError:
+        if '"tune_params_keys"' in text:
+            body = text.rstrip()
+            whole_lines = body.rpartition("\n")[0].rstrip()
+            for kept, closing in ((body, "}}"), (body, "}"), (whole_lines, "}}")):
+                with contextlib.suppress(UsageError):
+                    return parse_json(kept.removesuffix(",") + closing, path)
+        raise
 
 
 def device(document: dict[str, Any]) -> str | None:
@@ -33,7 +40,7 @@ def trials(document: dict[str, Any], path: Path) -> Iterator[Trial]:
         if missing := [name for name in names if not isinstance(entry, dict) or name not in entry]:
             raise UsageError(f"{place} has no {missing[0]!r}")
         config = scalars({name: entry[name] for name in names})
-        time = entry.get("time", entry.get(str(document.get("objective"))) if "times" not in entry else None)
+        time = entry.get("time", entry.get(str(document.get("objective"))))  # older files put a failure in either
         if "__error__" in entry or isinstance(time, str):
             yield Trial(place, config, status=failure(str(entry.get("__error__", time))) or Status.CRASHED)
         elif "time" not in entry:

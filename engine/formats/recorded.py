@@ -12,7 +12,7 @@ from ..errors import Status, UsageError
 from ..protocol import Value
 from ..space import Space
 from . import kernel_tuner, t4, timesheet
-from .files import parse_json, read_text
+from .files import read_text
 from .trial import Trial
 
 MAX_PARAMETERS = 100
@@ -33,7 +33,7 @@ def read(path: str | Path) -> Recorded:
     name, text = Path(path.name.removesuffix(".gz")).stem, read_text(path)
     if not text[:4096].lstrip().startswith(("{", "[")):
         return _collect(path, name, None, timesheet.trials(text, path))
-    document = parse_json(kernel_tuner.closed(text), path)
+    document = kernel_tuner.parse(text, path)
     if isinstance(document, dict) and "cache" in document:
         return _collect(path, name, kernel_tuner.device(document), kernel_tuner.trials(document, path))
     if isinstance(document, dict) and "results" in document:

@@ -3,7 +3,8 @@
 import csv
 import io
 import itertools
-from collections import Counter
+import re
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,7 @@ Row = tuple[int, list[str]]
 
 _DELIMITERS = "\t;|,"
 """The comma comes last, and so loses ties: beside another delimiter it is a decimal mark."""
+_NUMERAL = re.compile(r"[+-]?[\d.,]+")
 _SAMPLE_ROWS = 50
 
 
@@ -62,7 +64,12 @@ def _regularity(sample: list[Row]) -> int:
 
 
 def _header(sample: list[Row]) -> Row:
-    """The first row that is as full as the rows usually are; a title is not."""
-    filled = [sum(map(bool, cells)) for _, cells in sample]
-    usual = max(Counter(filled).items(), key=lambda item: (item[0] > 1, item[1], item[0]))[0]
-    return next(row for row, count in zip(sample, filled, strict=True) if count >= usual)
+    """The fullest row above the first that holds a number. Rows that are half empty are titles, whatever they hold."""
+
+    def filled(row: Row) -> int:
+        return sum(map(bool, row[1]))
+
+    usual = statistics.median_high(map(filled, sample))
+    full = [row for row in sample if 2 * filled(row) > usual]
+    words = itertools.takewhile(lambda row: not any(map(_NUMERAL.fullmatch, row[1])), full)
+    return max(words, key=filled, default=full[0])

@@ -69,6 +69,8 @@ def trials(document: dict[str, Any], path: Path) -> Iterator[Trial]:
         config = scalars(result["configuration"])
         if (invalidity := result.get("invalidity", "correct")) != "correct":
             yield Trial(place, config, status=failure(str(invalidity)) or Status.CRASHED)
+        elif result.get("correctness") == 0:
+            yield Trial(place, config, status=Status.WRONG)
         else:
             yield timed(place, config, *_time(place, result, unit))
 

@@ -1,7 +1,7 @@
 """A T1 problem's arguments and reference arguments, as a case."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +47,22 @@ class Fill:
     def nbytes(self) -> int:
         return self.count * self.lanes * self.dtype.itemsize
 
+    def checked(self) -> "Fill":
+        """Raises now what `make` would raise in every trial."""
+        section = self.section
+        if not (file := data_file(section)):
+            if section.fields.get("FillType") == "Generator" and self.count > MAX_GENERATED:
+                raise section.error("DataSource", f"generates at most {MAX_GENERATED:,} elements; use BinaryRaw")
+            replace(self, count=min(self.count, 64), lanes=1).make(np.random.default_rng(0))
+        elif (have := file.stat().st_size) != self.nbytes:
+            raise section.error("DataSource", f"holds {have:,} bytes, but the argument takes {self.nbytes:,}")
+        return self
+
     def make(self, rng: np.random.Generator) -> NDArray[Any]:
         section, size = self.section, self.count * self.lanes
         kind = section.choice("FillType", _FILLS, "Constant")
         if file := data_file(section):
-            if (have := file.stat().st_size) != self.nbytes:
-                raise section.error("DataSource", f"holds {have:,} bytes, but the argument takes {self.nbytes:,}")
-            return np.fromfile(file, self.dtype)
+            return np.fromfile(file, self.dtype, size)
         if kind == "Generator":
             return np.repeat(self._generated(), self.lanes)
         value = self._cast("FillValue", [section.get("FillValue", int, float, default=int(kind == "Random"))])
@@ -67,8 +76,6 @@ class Fill:
         return drawn.astype(self.dtype, copy=False)
 
     def _generated(self) -> NDArray[Any]:
-        if self.count > MAX_GENERATED:
-            raise self.section.error("DataSource", f"generates at most {MAX_GENERATED:,} elements; use BinaryRaw")
         expression, array = Expression(self.section, "DataSource", ["i"]), np.empty(self.count, self.dtype)
         for start in range(0, self.count, _CHUNK):
             indices = np.arange(start, min(self.count, start + _CHUNK), dtype=object)
@@ -92,6 +99,29 @@ class Fill:
             raise self.section.error(key, f"gives a value that does not fit {self.dtype}") from None
 
 
+class Reference:
+    """The right answer for one argument, and KTT's ways to compare with it."""
+
+    def __init__(self, section: Section, name: str, like: Fill) -> None:
+        self.name, self.fill = name, replace(like, section=section).checked()
+        self._method = section.choice("ValidationMethod", _METHODS, _METHODS[0])
+        self._threshold = section.get("ValidationThreshold", int, float, default=_THRESHOLD)
+
+    def verdict(self, got: NDArray[Any], right: NDArray[Any], before: NDArray[Any]) -> str | None:
+        name, threshold = self.name, self._threshold
+        if got.dtype.kind != "f":
+            return mismatch(name, got, right, None, before)
+        if self._method == "SideBySideComparison":
+            return mismatch(name, got, right.astype(np.float64), threshold, before)
+        with np.errstate(invalid="ignore"):
+            errors = np.where(got == right, 0, np.abs(got.astype(np.float64) - right))
+        if self._method == "AbsoluteDifference":
+            total = errors.sum()
+            return None if total <= threshold else f"the errors of {name} sum to {total:.3g}, past {threshold:g}"
+        close = np.isfinite(errors) & (errors <= np.maximum(_THRESHOLD, threshold * np.abs(right)))
+        return mismatch(name, got, np.where(close, got, right), None, before)
+
+
 class Arguments:
     """`constants` are what sizes may name: each parameter's list of values, and ProblemSize in Kernel Tuner's files."""
 
@@ -107,12 +137,13 @@ class Arguments:
         self._references = {}
         for section in kernel.sections("ReferenceArguments"):
             name = section.choice("TargetName", [name for name in self._fills if name not in self._scalars])
-            like = self._fills[name]
-            self._references[name] = Fill(section, like.dtype, like.lanes, like.count, like.normal)
+            self._references[name] = Reference(section, name, self._fills[name])
 
     def nbytes(self) -> int:
         """The runner keeps each array as made, as it was before the call, and on the device."""
-        return 3 * sum(fill.nbytes for fill in (*self._fills.values(), *self._references.values()))
+        return 3 * sum(
+            fill.nbytes for fill in (*self._fills.values(), *(each.fill for each in self._references.values()))
+        )
 
     def for_launch(self, config: Mapping[str, Any]) -> list[str | Local]:
         values = {**self._constants, **config}
@@ -125,11 +156,10 @@ class Arguments:
             args[name] = args[name][0] if len(args[name]) == 1 else np.void(args[name].tobytes())
         if not self._references:
             return Case(args)
-        rights = {name: fill.make(rng) for name, fill in self._references.items()}
+        rights = {name: each.fill.make(rng) for name, each in self._references.items()}
 
         def check(got: Mapping[str, NDArray[Any]]) -> str | None:
-            sections = {name: fill.section for name, fill in self._references.items()}
-            verdicts = (_verdict(sections[name], name, got[name], right, args[name]) for name, right in rights.items())
+            verdicts = (each.verdict(got[name], rights[name], args[name]) for name, each in self._references.items())
             return next(filter(None, verdicts), None)
 
         # Naming an array in `expect` lets the kernel write it; `check` compares only those that have a reference.
@@ -154,7 +184,7 @@ class Arguments:
         access = section.choice("AccessType", ("ReadOnly", "WriteOnly", "ReadWrite"), "ReadWrite")
         if memory == "Vector" and access != "ReadOnly":
             self._written.append(name)
-        self._fills[name] = Fill(section, dtype, lanes, count, "ProblemSize" in self._constants)
+        self._fills[name] = Fill(section, dtype, lanes, count, "ProblemSize" in self._constants).checked()
 
 
 def _element(section: Section) -> tuple[np.dtype[Any], int]:
@@ -165,19 +195,3 @@ def _element(section: Section) -> tuple[np.dtype[Any], int]:
         return np.dtype(np.uint8), size
     code, lanes = _TYPES.get(name, ("uint8", 1))
     return np.dtype(code), int(lanes)
-
-
-def _verdict(reference: Section, name: str, got: NDArray[Any], right: NDArray[Any], before: NDArray[Any]) -> str | None:
-    method = reference.choice("ValidationMethod", _METHODS, _METHODS[0])
-    threshold = reference.get("ValidationThreshold", int, float, default=_THRESHOLD)
-    if got.dtype.kind != "f":
-        return mismatch(name, got, right, None, before)
-    if method == "SideBySideComparison":
-        return mismatch(name, got, right.astype(np.float64), threshold, before)
-    with np.errstate(invalid="ignore"):
-        errors = np.where(got == right, 0, np.abs(got.astype(np.float64) - right))
-    if method == "AbsoluteDifference":
-        total = errors.sum()
-        return None if total <= threshold else f"the errors of {name} sum to {total:.3g}, past {threshold:g}"
-    close = np.isfinite(errors) & (errors <= np.maximum(_THRESHOLD, threshold * np.abs(right)))
-    return mismatch(name, got, np.where(close, got, right), None, before)
