@@ -1,7 +1,7 @@
 """The roofs against the architecture's peak, against clpeak, and against every built-in kernel.
 
-python benchmarks/roofs.py                          everything
-python benchmarks/roofs.py peak clpeak              two of the three parts
+python benchmarks/roofs.py                          the peak and the kernels
+python benchmarks/roofs.py clpeak                   takes minutes on a CPU
 python benchmarks/roofs.py axpy gemm --verbose      these problems only, with a row for each run
 """
 
@@ -26,6 +26,7 @@ SHAPES = {
     "depthwise": ["7x7x64x5x1", "112x112x32x3x1", "448x448x64x3x2"],
 }
 """The other problems are bound by traffic, and get a shape for each of `footprints`."""
+CLPEAK = {"memory": "--global-bandwidth", "float32": "--compute-sp", "float64": "--compute-dp"}
 VECTORS = {"copy": 2, "swap": 2, "axpy": 2, "dot": 2}
 
 
@@ -64,25 +65,17 @@ def peak(roofs, pipes):
     return held
 
 
-def clpeak(roofs, vendors):
+def clpeak(roofs, roof, vendors):
     """clpeak's best vector width, on its first device, timed by events so that launches do not count against it."""
-    tests = ["--global-bandwidth", "--compute-sp", "--compute-dp"]
     environment = os.environ | ({"OCL_ICD_VENDORS": vendors} if vendors else {})
-    command = ["clpeak", "-p", "0", "-d", "0", "--use-event-timer", *tests]
+    command = ["clpeak", "-p", "0", "-d", "0", "--use-event-timer", CLPEAK[roof]]
     text = subprocess.run(command, env=environment, capture_output=True, text=True, check=False).stdout
-    best = [
-        max(map(float, re.findall(r": +([\d.]+)", section)))
-        for section in re.findall(r"\((?:GBPS|GFLOPS)\)\n((?: +\w+ +: +[\d.]+\n)+)", text)
-    ]
-    if len(best) != len(tests):
+    if not (rates := re.findall(r"(?:float|double)\d* +: +([\d.]+)", text)):
         sys.exit(f"clpeak gave no result; --vendors names a folder with the .icd file of a driver for it\n{text}")
-    ours = roofs[-1]
-    print(f"clpeak on {re.search('Device: (.*)', text)[1]}, kbench on {ours.device}")
-    rates = {"memory": ours.levels[-1].gbps, **{dtype: ours.gflops[dtype] for dtype in ("float32", "float64")}}
-    return [
-        verdict(f"{name} over clpeak's: {rate:.1f} and {theirs:.1f}", rate / theirs, 1)
-        for (name, rate), theirs in zip(rates.items(), best, strict=True)
-    ]
+    own, theirs = roofs[-1], max(map(float, rates))
+    ours = own.levels[-1].gbps if roof == "memory" else own.gflops[roof]
+    device = re.search("Device: (.*)", text)[1]
+    return verdict(f"{roof}, {ours:.1f} on {own.device} over clpeak's {theirs:.1f} on {device}", ours / theirs, 1)
 
 
 def kernels(roofs, problems, variants, verbose):
@@ -110,10 +103,11 @@ def main():
     parser.add_argument("parts", nargs="*", help="peak, clpeak, kernels, or problems")
     parser.add_argument("--pipes", type=int, default=2, help="vector FMA instructions that a core starts per cycle")
     parser.add_argument("--vendors", help="OCL_ICD_VENDORS for clpeak alone")
+    parser.add_argument("--clpeak", nargs="+", choices=CLPEAK, default=CLPEAK, help="its tests are slow on a CPU")
     parser.add_argument("--variants", nargs="+", default=["numba", "opencl", "reference"])
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()
-    parts = options.parts or ["peak", "clpeak", "kernels"]
+    parts = options.parts or ["peak", "kernels"]
     if strays := set(parts) - {"peak", "clpeak", "kernels", *catalog.names()}:
         parser.error(f"unknown parts: {', '.join(sorted(strays))}")
 
@@ -125,7 +119,7 @@ def main():
     if "peak" in parts:
         held += peak(roofs, options.pipes)
     if "clpeak" in parts:
-        held += clpeak(roofs, options.vendors)
+        held += [clpeak(roofs, roof, options.vendors) for roof in options.clpeak]
     if problems := [name for name in catalog.names() if name in parts or "kernels" in parts]:
         held += kernels(roofs, problems, options.variants, options.verbose)
     sys.exit(not all(held))

@@ -29,7 +29,7 @@ class Roofs:
     device: str
     api: Literal["host", "opencl"]
     threads: int
-    """For an OpenCL device, its compute units."""
+    """For a GPU, its compute units."""
     gflops: dict[str, float]
     """By dtype."""
     levels: tuple[Level, ...]
@@ -42,12 +42,12 @@ class Roofs:
     def key(self) -> tuple[str, str, str, int]:
         return self.api, self.device, self.driver, self.threads
 
-    def at_least(self, other: "Roofs") -> "Roofs":
-        """With every rate raised to the other's, where that is higher."""
-        gbps = {level.name: level.gbps for level in other.levels}
+    def at_least(self, other: "Roofs", share: float = 1) -> "Roofs":
+        """With every rate raised to that share of the other's, where that is higher."""
+        gbps = {level.name: share * level.gbps for level in other.levels}
         return replace(
             self,
-            gflops={dtype: max(rate, other.gflops.get(dtype, 0)) for dtype, rate in self.gflops.items()},
+            gflops={dtype: max(rate, share * other.gflops.get(dtype, 0)) for dtype, rate in self.gflops.items()},
             levels=tuple(replace(level, gbps=max(level.gbps, gbps.get(level.name, 0))) for level in self.levels),
         )
 
@@ -81,7 +81,8 @@ def cached(store: Store) -> list[Roofs]:
 
 
 def remember(store: Store, roofs: Roofs) -> None:
-    store.set(_setting(), [asdict(each) for each in (*(old for old in cached(store) if old.key != roofs.key), roofs)])
+    if roofs not in (kept := cached(store)):
+        store.set(_setting(), [asdict(each) for each in (*(old for old in kept if old.key != roofs.key), roofs)])
 
 
 def _setting() -> str:

@@ -4,7 +4,7 @@ A roof is a maximum. So calls are short enough to fit between a neighbour's turn
 times, and the best call of the best probe counts.
 """
 
-import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from ..errors import KernelFault, UsageError
 from ..events import Event, Job, Notice, Progress
 from ..lab import Lab
 from ..meter import Meter
-from ..protocol import Batch, Cache, ListDevices, Shape
+from ..protocol import Cache, ListDevices, Shape
 from ..roofs import MEMORY, Level, Roofs, cached, remember
 from ..setup import Setup, choose_device, one_site
 from ..target import Target
@@ -52,32 +52,46 @@ def roofline(lab: Lab, device: str | int | None = None, fresh: bool = False, tim
     """
     devices = yield from lab.runner.ask(ListDevices(), timeout_s)
     host, chosen = devices[-1], choose_device(devices, device)
+    counts, opencl = sorted({1, host.compute_units}), chosen in devices[:-1]
+    steps = len(counts) + (opencl and chosen.kind == "gpu")
     known = {} if fresh else {each.key: each for each in cached(lab.store)}
-    wanted = [(host, threads) for threads in sorted({1, host.compute_units})]
-    if chosen.api == "opencl" and chosen in devices:
-        wanted.append((chosen, chosen.compute_units))
-    found: list[Roofs] = []
-    for number, (where, threads) in enumerate(wanted):
-        if not (roofs := known.get((where.api, where.name, where.driver, threads))):
-            if where.api == "opencl" and where.kind == "cpu":  # the same cores and caches, whoever compiles for them
-                roofs = replace(found[-1], device=where.name, api="opencl", driver=where.driver, threads=threads)
+
+    found = [known[key] for threads in counts if (key := _key(host, threads)) in known]
+    if len(found) < len(counts):
+        found = []
+        for step, threads in enumerate(counts):
+            found.append((yield from Survey(lab, host, threads, timeout_s, step, steps).roofs()))
+        # Noise hits one at a time. A team can leave all its threads but one idle, and one thread can do its share.
+        one, team = found[0], found[-1]
+        found[0], found[-1] = one.at_least(team, 1 / team.threads), team.at_least(one)
+    for roofs in found:
+        yield from _keep(lab, roofs)
+
+    if opencl:
+        try:
+            if chosen.kind == "cpu":  # the same cores and caches, whoever compiles for them
+                roofs = replace(found[-1], device=chosen.name, api="opencl", driver=chosen.driver)
+            elif (key := _key(chosen, chosen.compute_units)) in known:
+                roofs = known[key]
             else:
-                try:
-                    roofs = yield from Survey(lab, where, threads, timeout_s, number, len(wanted)).roofs()
-                except (KernelFault, UsageError) as fault:
-                    if where is host:
-                        raise
-                    yield Notice(f"cannot measure the roofs of {where.name}: {fault}")
-                    continue
-                if where is host and found:
-                    roofs = roofs.at_least(found[0])  # a team can leave all its threads but one idle
-            remember(lab.store, roofs)
-        found.append(roofs)
-        yield Measured(roofs)
-    if any(each.key not in known for each in found) and (warnings := lab.sensors.latest.warnings()):
+                roofs = yield from Survey(lab, chosen, chosen.compute_units, timeout_s, steps - 1, steps).roofs()
+            found.append(roofs)
+            yield from _keep(lab, roofs)
+        except (KernelFault, UsageError) as fault:
+            yield Notice(f"cannot measure the roofs of {chosen.name}: {fault}")
+    if found[0].key not in known and (warnings := lab.sensors.latest.warnings()):
         yield Notice(f"the roofs may be low, as {warnings[0]}; measure them again on a quiet machine")
-    yield from lab.report_trouble()
     return found
+
+
+def _key(device: Device, threads: int) -> tuple[str, str, str, int]:
+    return device.api, device.name, device.driver, threads
+
+
+def _keep(lab: Lab, roofs: Roofs) -> Job[None]:
+    remember(lab.store, roofs)
+    yield from lab.report_trouble()
+    yield Measured(roofs)
 
 
 class Survey:
@@ -88,7 +102,8 @@ class Survey:
         self._step, self._steps = step, steps
         self._on_host = device.api == "host"
         self._regulars: list[Meter] = []
-        self._fastest: dict[Meter, Batch] = {}
+        """The quick probes, which are visited all through the survey."""
+        self._clocks_hz: defaultdict[Meter, list[float]] = defaultdict(list)
 
     def roofs(self) -> Job[Roofs]:
         device = self._device
@@ -103,9 +118,9 @@ class Survey:
         gflops = {dtype: self._best("gflops", meter) for dtype, meter in peaks.items()}
         gflops.setdefault("uint8", gflops["float32"])  # OpenCL C 1.2 has no dot product, and floats hold bytes exactly
         clock = peaks["float32"].record().clock
-        # The best calls ran at the top of the clock's range, so its usual value would overstate the work per cycle.
-        beside_best = [hz / 1e6 for meter in peaks.values() if (hz := self._fastest[meter].clock_hz)]
-        mhz = statistics.median(beside_best) if beside_best else clock.mhz
+        # The best calls ran near the top of the clock's range, so its median would overstate the work per cycle.
+        readings = sorted(hz / 1e6 for meter in peaks.values() for hz in self._clocks_hz[meter])
+        mhz = readings[len(readings) * 9 // 10] if readings else clock.mhz
         return Roofs(device.name, device.api, self._threads, gflops, levels, mhz, clock.source, device.driver)
 
     def _listed_levels(self, sizes: dict[int, int]) -> Job[tuple[Level, ...]]:
@@ -184,10 +199,11 @@ class Survey:
     def _visit(self, meters: Sequence[Meter]) -> Job[None]:
         for meter in meters:
             batch, _ = yield from meter.take(_SLICE_S)
-            self._fastest[meter] = min(self._fastest.get(meter, batch), batch, key=lambda each: each.times_ns.min())
+            if batch.clock_hz:
+                self._clocks_hz[meter].append(batch.clock_hz)
 
     def _best(self, metric: str, *meters: Meter) -> float:
-        return max(meter.base.work.rate(metric, float(self._fastest[meter].times_ns.min())) or 0 for meter in meters)
+        return max(meter.base.work.rate(metric, float(meter.tally.times.min())) or 0 for meter in meters)
 
     def _room(self) -> int:
         device = self._device

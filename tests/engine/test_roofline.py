@@ -90,7 +90,8 @@ def test_no_roof_applies(run):
     assert place(run, ROOFS) is None
 
 
-def test_a_team_is_no_slower_than_one_thread():
+def test_a_team_and_one_thread_bound_each_other():
+    assert made_up(1, 50, 500, 30, 10).at_least(EIGHT, 1 / 8) == made_up(1, 87.5, 500, 37.5, 10)
     assert made_up(8, 700, 3200, 50, 5).at_least(ONE) == made_up(8, 700, 3200, 100, 10)
 
 
