@@ -13,7 +13,6 @@ from statistics import geometric_mean
 
 from sidebyside import race, verdict
 
-
 PEER = Path(__file__).with_name("clblast_peer.py")
 LEVEL_1 = ["1000003", "4194304,dtype=float64"]
 LEVEL_2 = ["2048x2048", "1001x777,dtype=float64"]
@@ -71,7 +70,7 @@ def main():
             run, time_ns, row = measure(problem, shape, latency_ns)
             ratios[problem, shape] = row
             unit = "GFLOPS" if run.metrics[0] == "gflops" else "GB/s"
-            rate = f"{run.rate(run.metrics[0]):.0f} {unit:6}"
+            rate = f"{run.work.rate(run.metrics[0], time_ns):.0f} {unit:6}"
             workgroup = "x".join(map(str, run.config["workgroup"]))
             cells = "".join(f"{row[name]:12.2f}" if name in row else " " * 12 for name in columns)
             print(f"{problem:10}{shape:42}{workgroup:>10}{time_ns / 1e3:9.1f}{rate:>15}{cells}", flush=True)

@@ -47,7 +47,7 @@ def _workload(height: int, width: int, cout: int, kernel: int, stride: int) -> W
     return workload("conv", height, width, cout, kernel, stride)
 
 
-def _tile(device: Device, width: int, cout: int, stride: int, MR: Size = "auto", NV: Size = "auto") -> Tile:
+def _tile(device: Device, width: int, cout: int, stride: int, MR: Size, NV: Size) -> Tile:
     return cpu_tile.choose(device, "float32", ceil_div(width, stride), cout, MR, NV)
 
 
@@ -55,8 +55,10 @@ def _grid(height: int, width: int, cout: int, stride: int, pixels: int, channels
     return ceil_div(width, stride * pixels), ceil_div(height, stride), ceil_div(cout, channels)
 
 
-def _cpu_workgroup(device: Device, height: int, width: int, cout: int, stride: int) -> tuple[int, ...]:
-    tile = _tile(device, width, cout, stride)
+def _cpu_workgroup(
+    device: Device, height: int, width: int, cout: int, stride: int, MR: Size, NV: Size
+) -> tuple[int, ...]:
+    tile = _tile(device, width, cout, stride, MR, NV)
     return cpu_tile.workgroup(device, _grid(height, width, cout, stride, tile.rows, tile.columns), (8, 2, 4))
 
 

@@ -1,5 +1,6 @@
 // Depthwise convolution. The grid is (width, height, channel slices), and a work-item takes PX x PY pixels and SLICE
 // channels, a vector at a time. The build fixes WINDOW and STRIDE, so that a loaded pixel serves all its outputs.
+// It may also fix CHANNELS, which is otherwise 0.
 #include "../cl/vector.h"
 
 #define SPAN(pixels) ((pixels - 1) * STRIDE + WINDOW)
@@ -35,6 +36,7 @@ INLINE void convolve(vec sum[PY][PX], const __global T *x, const __global T *wei
 // `panels` is (vector, WINDOW, WINDOW, VW). There are at least VW channels, and the last vector steps back to fit.
 __kernel void depthwise(int height, int width, int channels, int out_height, int out_width, int pad_top, int pad_left,
                         const __global T *restrict x, const __global T *restrict panels, __global T *restrict y) {
+    if (CHANNELS) channels = CHANNELS;
     // The workgroup's block is dealt out channels first, as memory is laid out, so that a GPU's accesses coalesce.
     const uint size_x = get_local_size(0), size_y = get_local_size(1), size_z = get_local_size(2);
     const uint item = (get_local_id(2) * size_y + get_local_id(1)) * size_x + get_local_id(0);

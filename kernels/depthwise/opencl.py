@@ -39,17 +39,22 @@ def _widths(device: Device, channels: int) -> tuple[int, int]:
 
 def _options(device: Device, channels: int, kernel: int, stride: int) -> list[str]:
     width, size = _widths(device, channels)
-    return vector("float32", width, aligned=channels % width == 0) + define(SLICE=size, WINDOW=kernel, STRIDE=stride)
+    aligned = channels % width == 0
+    # With few channels, working out addresses takes as long as the arithmetic, unless they are constants.
+    fixed = channels if aligned and channels <= size else 0
+    return vector("float32", width, aligned) + define(SLICE=size, WINDOW=kernel, STRIDE=stride, CHANNELS=fixed)
 
 
 def _grid(device: Device, height: int, width: int, channels: int, stride: int, PX: int, PY: int) -> tuple[int, ...]:
     return ceil_div(width, stride * PX), ceil_div(height, stride * PY), ceil_div(channels, _widths(device, channels)[1])
 
 
-def _workgroup(device: Device, height: int, width: int, channels: int, stride: int) -> tuple[int, ...]:
+def _workgroup(
+    device: Device, height: int, width: int, channels: int, stride: int, PX: int, PY: int
+) -> tuple[int, ...]:
     if device.kind != "cpu":
         return 4, 4, 8
-    return cpu_tile.workgroup(device, _grid(device, height, width, channels, stride, 4, 2), (32, 1, 4))
+    return cpu_tile.workgroup(device, _grid(device, height, width, channels, stride, PX, PY), (32, 1, 4))
 
 
 def _launches(

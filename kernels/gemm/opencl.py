@@ -23,8 +23,8 @@ def declare(gemm: Problem) -> None:
         params=cpu_tile.PARAMS,
         options=lambda device, dtype, m, n, MR, NV: cpu_tile.choose(device, dtype, m, n, MR, NV).options(),
         padded=True,
-        prefer=lambda device, dtype, m, n: cpu_tile.workgroup(
-            device, cpu_tile.choose(device, dtype, m, n).grid(m, n), (16, 4)
+        prefer=lambda device, dtype, m, n, MR, NV: cpu_tile.workgroup(
+            device, cpu_tile.choose(device, dtype, m, n, MR, NV).grid(m, n), (16, 4)
         ),
     )
     gpu = gemm.opencl(

@@ -8,6 +8,7 @@
 #include "../cl/transpose.h"
 
 #define STEP (4 * VW)
+#define HALF (VW / 2)
 #define ONES ((vec)0x01010101)
 #define SIGNS ((vec)0x80808080)
 
@@ -38,48 +39,38 @@ INLINE vec load_last_bytes(const __global uchar *at, const __global uchar *end, 
     return bytes.whole;
 }
 
-INLINE vec load_row(const __global uchar *row, const __global uchar *end, int k, int p) {
-    return p + STEP <= k ? load_bytes(row + p) : load_last_bytes(row + p, end, k - p, 0);
-}
-
-// STEP bytes from each of VW rows, with `fill` past k.
-INLINE void load_block(vec block[VW], const __global uchar *matrix, int rows, int k, int first, int p, vec fill) {
+// STEP bytes from each of `count` rows, with `fill` past k.
+INLINE void load_block(vec *block, int count, const __global uchar *matrix, int rows, int k, int first, int p, vec fill) {
     const __global uchar *from = matrix + (size_t)first * k + p, *end = matrix + (size_t)rows * k;
-    if (first + VW <= rows && p + STEP <= k) {
-        UNROLL for (int i = 0; i < VW; i++) block[i] = load_bytes(from + (size_t)i * k);
+    if (first + count <= rows && p + STEP <= k) {
+        UNROLL for (int i = 0; i < count; i++) block[i] = load_bytes(from + (size_t)i * k);
         return;
     }
-    if (end - from >= (long)(VW - 1) * k + STEP) {
-        UNROLL for (int i = 0; i < VW; i++) block[i] = keep_first(load_bytes(from + (size_t)i * k), k - p, fill);
+    if (end - from >= (long)(count - 1) * k + STEP) {
+        UNROLL for (int i = 0; i < count; i++) block[i] = keep_first(load_bytes(from + (size_t)i * k), k - p, fill);
         return;
     }
     vec edge[VW];
-    ROLLED for (int i = 0; i < VW; i++)
+    ROLLED for (int i = 0; i < count; i++)
         edge[i] = first + i < rows ? load_last_bytes(from + (size_t)i * k, end, k - p, fill) : 0;
-    UNROLL for (int i = 0; i < VW; i++) block[i] = edge[i];
+    UNROLL for (int i = 0; i < count; i++) block[i] = edge[i];
 }
 
-INLINE uint row_sum(const __global uchar *row, const __global uchar *end, int k) {
-    lanes parts = {(vec)0};
-    for (int p = 0; p < k; p += STEP) parts.whole = dot4(parts.whole, load_row(row, end, k, p), ONES);
-    uint sum = 0;
-    UNROLL for (int i = 0; i < VW; i++) sum += parts.lane[i];
-    return sum;
+// Lane i is the sum of the lanes of parts[i].
+INLINE vec totals(vec parts[VW]) {
+    transpose(parts);
+    UNROLL for (int i = 1; i < VW; i++) parts[0] += parts[i];
+    return parts[0];
 }
 
-// Lane i is the dot product of row `first + i` of a matrix with `row` less 128, or with ones if `row` is null.
-INLINE vec dot_rows(const __global uchar *matrix, int rows, int k, int first, const __global uchar *row,
-                    const __global uchar *end) {
+INLINE vec row_sums(const __global uchar *matrix, int rows, int k, int first) {
     vec sum[VW] = {0};
     for (int p = 0; p < k; p += STEP) {
-        vec block[VW], other = ONES;
-        if (row) other = load_row(row, end, k, p) ^ SIGNS;
-        load_block(block, matrix, rows, k, first, p, 0);
-        UNROLL for (int i = 0; i < VW; i++) sum[i] = dot4(sum[i], block[i], other);
+        vec block[VW];
+        load_block(block, VW, matrix, rows, k, first, p, 0);
+        UNROLL for (int i = 0; i < VW; i++) sum[i] = dot4(sum[i], block[i], ONES);
     }
-    transpose(sum);
-    UNROLL for (int i = 1; i < VW; i++) sum[0] += sum[i];
-    return sum[0];
+    return totals(sum);
 }
 
 INLINE size_t panel_rows(int k) { return 1 + round_up((k + 3) / 4); }
@@ -91,7 +82,7 @@ INLINE void pack_columns(int m, int k, int first, const __global uchar *lhs, __g
     vec sum = 0;
     for (int p = 0; p < k; p += STEP) {
         vec block[VW];
-        load_block(block, lhs, m, k, first, p, SIGNS);
+        load_block(block, VW, lhs, m, k, first, p, SIGNS);
         transpose(block);
         UNROLL for (int i = 0; i < VW; i++) store(to + (size_t)(1 + p / 4 + i) * COLUMNS, block[i] ^ SIGNS);
         vec part = 0;
@@ -110,7 +101,7 @@ __kernel void pack(int m, int n, int k, const __global uchar *restrict lhs, cons
     for (int i = item * across / items; i < (item + 1) * across / items; i++)
         pack_columns(m, k, i * VW, lhs, panels, z, rhs_offset);
     for (int i = item * down / items; i < (item + 1) * down / items; i++)
-        store(row_terms + i * VW, z * dot_rows(rhs, n, k, i * VW, 0, 0));
+        store(row_terms + i * VW, z * row_sums(rhs, n, k, i * VW));
 }
 
 // Axis 0 runs down a column of tiles.
@@ -146,16 +137,29 @@ __kernel void qgemm(int m, int n, int k, const __global uint *restrict panels, c
         EACH_VECTOR(j) store_results(result + (size_t)i * m + j * VW, done[i][j], by, m - left - j * VW);
 }
 
-// For so few rows of rhs that packing would not pay. A work-item takes one of them and VW rows of lhs, and rhs is the
+// For so few rows of rhs that packing would not pay. A work-item takes one of them and HALF rows of lhs, and rhs is the
 // signed operand.
 __kernel void thin(int m, int n, int k, const __global uchar *restrict lhs, const __global uchar *restrict rhs,
                    __global output *restrict result, int lhs_offset, int rhs_offset, int multiplier, int shift,
                    int result_offset) {
-    const int top = get_global_id(0), left = get_global_id(1) * VW;
+    const int top = get_global_id(0), left = get_global_id(1) * HALF;
     if (top >= n || left >= m) return;
-    const __global uchar *row = rhs + (size_t)top * k, *end = rhs + (size_t)n * k;
-    vec sum = dot_rows(lhs, m, k, left, row, end) + lhs_offset * (row_sum(row, end, k) + (uint)rhs_offset * k);
-    sum += (rhs_offset + 128u) * dot_rows(lhs, m, k, left, 0, end);
+    vec sum[VW] = {0};  // the products, then the sums of the rows of lhs
+    lanes own = {(vec)0};
+    for (int p = 0; p < k; p += STEP) {
+        vec block[HALF], row;
+        load_block(&row, 1, rhs, n, k, top, p, 0);
+        load_block(block, HALF, lhs, m, k, left, p, 0);
+        own.whole = dot4(own.whole, row, ONES);
+        UNROLL for (int i = 0; i < HALF; i++) {
+            sum[i] = dot4(sum[i], block[i], row ^ SIGNS);
+            sum[HALF + i] = dot4(sum[HALF + i], block[i], ONES);
+        }
+    }
+    uint row_term = (uint)rhs_offset * k;
+    UNROLL for (int i = 0; i < VW; i++) row_term += own.lane[i];
+    vec both = totals(sum);
+    both.lo += (rhs_offset + 128u) * both.hi + lhs_offset * row_term;
     const scaling by = {multiplier, shift, result_offset};
-    store_results(result + (size_t)top * m + left, sum, by, m - left);
+    store_results(result + (size_t)top * m + left, both, by, min(m - left, HALF));
 }

@@ -42,7 +42,7 @@ def _output(out: str) -> list[str]:
 
 
 def _cpu_grid(tile: Tile, m: int, n: int) -> tuple[int, int]:
-    return (n, ceil_div(m, tile.width)) if n <= _THIN else tile.grid(n, m)
+    return (n, ceil_div(m, tile.width // 2)) if n <= _THIN else tile.grid(n, m)
 
 
 def _cpu_workgroup(device: Device, m: int, n: int, MR: Size, NV: Size) -> tuple[int, ...]:

@@ -16,7 +16,9 @@ def declare(syrk: Problem) -> None:
         params=cpu_tile.PARAMS,
         options=lambda device, dtype, n, MR, NV: _tile(device, dtype, n, MR, NV).options(),
         padded=True,
-        prefer=lambda device, dtype, n: cpu_tile.workgroup(device, _grid(_tile(device, dtype, n), n), (16, 1)),
+        prefer=lambda device, dtype, n, MR, NV: cpu_tile.workgroup(
+            device, _grid(_tile(device, dtype, n, MR, NV), n), (16, 1)
+        ),
     )
     gpu = syrk.opencl(
         "opencl_gpu",
@@ -32,7 +34,7 @@ def declare(syrk: Problem) -> None:
     syrk.by_device("opencl", cpu=cpu, gpu=gpu)
 
 
-def _tile(device: Device, dtype: str, n: int, MR: Size = "auto", NV: Size = "auto") -> Tile:
+def _tile(device: Device, dtype: str, n: int, MR: Size, NV: Size) -> Tile:
     """A wide tile wastes more above the diagonal."""
     return cpu_tile.cheapest(device, dtype, lambda tile: _grid(tile, n), MR, NV)
 

@@ -59,7 +59,8 @@ def on_narrower(function, vector_bytes):
     ("target", "drawn", "workgroup", "params"),
     [
         ("gemm/opencl_cpu", shapes(40, m=EDGES, n=EDGES, k=EDGES), (3, 2), TILE),
-        ("gemm/opencl_cpu", shapes(m=EDGES, n=(*EDGES, 401), k=(*EDGES, 700), dtype="float64"), "auto", TILE),
+        ("gemm/opencl_cpu", shapes(3, m=(257, 300), n=(401, 416), k=(337, 400), dtype="float64"), (4, 4), TILE),
+        ("gemm/opencl_cpu", shapes(2, m=EDGES, n=EDGES, k=EDGES), "auto", TILE),
         ("gemm/opencl_gpu", shapes(m=EDGES, n=ODD, k=EDGES), (5, 3), {}),
         ("gemm/opencl_gpu", shapes(m=EDGES, n=QUADS, k=QUADS, dtype="float64"), (8, 8), {"MR": 4, "NR": 8, "KT": 8}),
         ("gemm/opencl_naive", shapes(10, m=EDGES, n=EDGES, k=EDGES), (16, 8), {}),
@@ -71,7 +72,7 @@ def on_narrower(function, vector_bytes):
         ("conv2d/opencl_gpu", shapes(**IMAGE, cin=ODD[:6], cout=EDGES, **WINDOW), (2, 2, 4), {"KT": 8}),
         ("conv2d/opencl_gpu", shapes(**IMAGE, cin=QUADS[:4], cout=QUADS, **WINDOW), (1, 3, 2), {"KT": 8}),
         ("depthwise/opencl", shapes(**IMAGE, channels=(17, 31, 47, 263), kernel=3, stride=1), (2, 3, 2), {}),
-        ("depthwise/opencl", shapes(**IMAGE, channels=(16, 48, 272), kernel=4, stride=2), "auto", {"PX": 2}),
+        ("depthwise/opencl", shapes(**IMAGE, channels=(48, 272), kernel=4, stride=2), (4, 2, 1), {"PX": 2}),
         ("depthwise/opencl", shapes(8, **IMAGE, channels=1, kernel=9, stride=3), (4, 4, 1), {}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -131,7 +132,7 @@ def test_cpu_gemm_builds_once_for_all_workgroups():
     assert len({choice.launches for choice in choices}) == 4
 
 
-def test_gpu_tile_past_local_memory_is_refused():
+def test_gpu_tile_past_the_register_file_is_refused():
     with pytest.raises(kbench.UsageError, match="nearest valid workgroup"):
         kbench.pick("gemm/opencl_gpu", workgroup=(32, 32), params={"MR": 16, "NR": 8, "KT": 8})
 
