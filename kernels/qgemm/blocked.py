@@ -24,6 +24,8 @@ from . import dots
 from .arithmetic import Dot, best_dot, requantise
 
 _UNPACKED_COLUMNS = 4
+_SUMMED_ROWS = 48
+"""Rows of rhs that are summed in one go: whole strips of any height."""
 
 
 def _tiling(dot: Dot) -> Tiling:
@@ -71,20 +73,26 @@ def _pack(dot: Dot, product: _Product, panels: Panels, terms: Pointer) -> None:
         (terms + j).store((terms + j).load(lanes) * product.rhs_offset)
 
 
-def _strip(dot: Dot, product: _Product, rows: Span, in_place: Pointer, room: Matrix) -> Strip:
-    """Rows of rhs as words. They are copied if their elements must widen, or if the last word would overrun rhs."""
-    rhs, k, step = product.rhs, product.rhs.stride, dot.per_vector
-    depth = simd.ceil_div(k, dot.per_word)
-    copied = ((product.n - rows.stop) * k < depth * dot.per_word - k) | (dot.per_word < 4)
-    with simd.when(copied), simd.loop(0, rows.size) as r:
-        source, target = rhs.at(rows.start + r, 0), room.at(r, 0).view(dot.element)
-        whole = k & -step
-        with simd.loop(0, whole, step) as p:
-            (target + p).view(np.int32).store(dot.words(source + p))
-        with simd.when(whole < k):
-            (target + whole).view(np.int32).store(dot.words(source + whole, simd.first(k - whole, step)))
-    start = room.start.view(np.uint8).where(copied, rhs.at(rows.start, 0))
-    return Strip(start, evenly_spaced(4 * room.stride).where(copied, in_place), depth)
+class _Rows:
+    """Strips of rhs as words. They are copied if their elements must widen, or if the last word would overrun rhs."""
+
+    def __init__(self, dot: Dot, product: _Product, room: Matrix) -> None:
+        self._dot, self._product, self._room = dot, product, room
+        self._in_place, self._in_room = evenly_spaced(product.rhs.stride), evenly_spaced(4 * room.stride)
+
+    def strip(self, rows: Span) -> Strip:
+        dot, rhs, room = self._dot, self._product.rhs, self._room
+        k, step = rhs.stride, dot.per_vector
+        depth, whole = simd.ceil_div(k, dot.per_word), k & -step
+        copied = ((self._product.n - rows.stop) * k < depth * dot.per_word - k) | (dot.per_word < 4)
+        with simd.when(copied), simd.loop(0, rows.size) as r:
+            source, target = rhs.at(rows.start + r, 0), room.at(r, 0).view(dot.element)
+            with simd.loop(0, whole, step) as p:
+                (target + p).view(np.int32).store(dot.words(source + p))
+            with simd.when(whole < k):
+                (target + whole).view(np.int32).store(dot.words(source + whole, simd.first(k - whole, step)))
+        start = room.start.view(np.uint8).where(copied, rhs.at(rows.start, 0))
+        return Strip(start, self._in_room.where(copied, self._in_place), depth)
 
 
 def _deliver(tiling: Tiling, product: _Product, tile: Matrix, rows: Span, columns: Span) -> None:
@@ -105,35 +113,38 @@ def _deliver(tiling: Tiling, product: _Product, tile: Matrix, rows: Span, column
                     out.at(r, column).store(part, live)
 
 
+def _sweep(product: _Product, rows: Span, left: Strip, panels: Panels, terms: Terms) -> None:
+    m, n, _, rhs, result, *_ = product
+    tiling, size = panels.tiling, result.start.dtype.itemsize
+    ahead = Ahead(n * (rhs.stride + m * size) > simd.host().l2_bytes // 2, rhs.stride * (_SUMMED_ROWS // 4))
+    with pieces(panels.columns, tiling.columns) as j:
+        initial = Terms(terms.rows, terms.columns + j.start)
+        if size == 4 and masks_columns():
+            target = Target(result.beyond(rows.start, j.start), j.size, simd.constant(False, bool), initial)
+            multiply(tiling, rows.size, left, panels.panel(j), target, ahead)
+        else:
+            with simd.when(ahead.wanted), simd.loop(*rows) as row:
+                result.at(row, j.stop - 1).prefetch()
+            tile = buffer(tiling)
+            multiply(tiling, rows.size, left, panels.panel(j), Target(tile, j.size, None, initial), ahead)
+            _deliver(tiling, product, tile, rows, j)
+
+
 def _blocked(dot: Dot, product: _Product, rooms: Pointer, terms: Pointer, copies: Pointer) -> None:
-    m, n, _, rhs, result, lhs_offset, _, _ = product
-    tiling, k = _tiling(dot), rhs.stride
-    threads, padded_depth, width = rooms.shape
+    m, n, _, rhs, _, lhs_offset, *_ = product
+    tiling, (threads, padded_depth, width) = _tiling(dot), rooms.shape
     with (
-        rectangles(tiling, n, m, simd.ceil_div(k, dot.per_word), threads) as (thread, rows, share),
+        rectangles(tiling, n, m, simd.ceil_div(rhs.stride, dot.per_word), threads) as (thread, rows, share),
         pieces(share, even(share.size, width, tiling.columns)) as columns,
     ):
         panels = Panels(tiling, rooms + thread * padded_depth * width, padded_depth, columns)
-        column_terms, row_terms = terms + (thread * width - columns.start), simd.stack(MAX_ROWS, np.int32)
+        column_terms, row_terms = terms + (thread * width - columns.start), simd.stack(_SUMMED_ROWS, np.int32)
         _pack(dot, product, panels, column_terms)
-        room, in_place = Matrix(copies + thread * MAX_ROWS * copies.shape[2], copies.shape[2]), evenly_spaced(k)
-        with pieces(rows, strip_height(tiling, columns)) as i:
-            with pieces(i, dots.rows_at_once()) as few:
-                (sums,) = dots.along(dot, rhs, few)
-                (row_terms + (few.start - i.start)).store(sums * (lhs_offset + dot.bias))
-            left = _strip(dot, product, i, in_place, room)
-            ahead = Ahead(n * (k + m * result.start.dtype.itemsize) > simd.host().l2_bytes // 4, i.size * k >> 2)
-            with pieces(columns, tiling.columns) as j:
-                initial = Terms(row_terms, column_terms + j.start)
-                if result.start.dtype == np.int32 and masks_columns():
-                    target = Target(result.beyond(i.start, j.start), j.size, simd.constant(False, bool), initial)
-                    multiply(tiling, i.size, left, panels.panel(j), target, ahead)
-                else:
-                    tile = buffer(tiling)
-                    with simd.when(ahead.wanted), simd.loop(*i) as row:
-                        result.at(row, j.stop - 1).prefetch()
-                    multiply(tiling, i.size, left, panels.panel(j), Target(tile, j.size, None, initial), ahead)
-                    _deliver(tiling, product, tile, i, j)
+        source = _Rows(dot, product, Matrix(copies, copies.shape[2]).beyond(thread * MAX_ROWS, 0))
+        with pieces(rows, _SUMMED_ROWS) as summed:
+            dots.row_sums(dot, rhs.beyond(summed.start, 0), summed.size, lhs_offset + dot.bias, row_terms)
+            with pieces(summed, strip_height(tiling, columns)) as i:
+                _sweep(product, i, source.strip(i), panels, Terms(row_terms + (i.start - summed.start), column_terms))
 
 
 def _unpacked(dot: Dot, product: _Product, threads: Value) -> None:
@@ -142,12 +153,12 @@ def _unpacked(dot: Dot, product: _Product, threads: Value) -> None:
     k, count = lhs.stride, dots.rows_at_once()
     tasks = simd.maximum(worth_waking(_tiling(dot), n, m, k // dot.per_word, threads), 1)
     with simd.parallel(tasks) as task:
-        terms = simd.stack(_UNPACKED_COLUMNS, np.int32)
-        (sums,) = dots.along(dot, rhs, Span(simd.constant(0), n))
-        terms.store(simd.shuffle(sums, sums, range(_UNPACKED_COLUMNS)) + k.astype(np.int32) * rhs_offset)
-        with pieces(Span(*simd.share(m, task, tasks, count)), count) as rows, simd.loop(0, n) as column:
-            sums, products = dots.along(dot, lhs, rows, rhs.at(column, 0))
-            total = products + sums * (rhs_offset + dot.bias) + terms[column] * lhs_offset
+        terms = simd.stack(MAX_ROWS, np.int32)
+        dots.row_sums(dot, rhs, n, lhs_offset, terms)
+        constant = k.astype(np.int32) * rhs_offset * lhs_offset
+        with dots.groups(lhs, Span(*simd.share(m, task, tasks, count))) as (rows, starts), simd.loop(0, n) as column:
+            sums, products = dots.along(dot, starts, k, rhs.at(column, 0))
+            total = products + sums * (rhs_offset + dot.bias) + (terms[column] + constant)
             result.at(column, rows.start).store(product.finished(total), simd.first(rows.size, count))
 
 

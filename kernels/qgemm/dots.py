@@ -1,26 +1,43 @@
 """Sums along a few rows of bytes at once: each row's own sum, and its product with one other row."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from .. import simd
-from ..matmul.sweep import Span
-from ..matmul.tile import Matrix
+from ..matmul.sweep import Span, pieces
+from ..matmul.tile import MAX_ROWS, Matrix, evenly_spaced
 from ..simd import Pointer, Value
 from ..simd.shuffles import sum_each
 from .arithmetic import Dot
 
 
 def rows_at_once() -> int:
-    return min(8, simd.host().lanes(np.int32))
+    return min(MAX_ROWS, simd.host().lanes(np.int32))
 
 
-def along(dot: Dot, matrix: Matrix, rows: Span, other: Pointer | None = None) -> list[Value]:
-    """A vector of the rows' sums and, given `other`, one of their products with it less the bias.
+@simd.routine
+def row_sums(dot: Dot, matrix: Matrix, rows: Value, scale: Value, out: Pointer) -> None:
+    """out[:rows] = scale × each row's sum. It writes whole groups of rows."""
+    with groups(matrix, Span(simd.constant(0), rows)) as (group, starts):
+        (sums,) = along(dot, starts, matrix.stride)
+        (out + group.start).store(sums * scale)
 
-    Lanes past the last row repeat it.
-    """
-    k, step, count = matrix.stride, dot.per_vector, rows_at_once()
-    starts = [matrix.at(simd.minimum(rows.start + r, rows.stop - 1), 0) for r in range(count)]
+
+@contextmanager
+def groups(matrix: Matrix, rows: Span) -> Iterator[tuple[Span, list[Pointer]]]:
+    """Loop over the rows a few at a time, with their starts. A short group repeats its last row."""
+    offsets = evenly_spaced(matrix.stride)
+    with pieces(rows, rows_at_once()) as group:
+        with simd.loop(group.size, rows_at_once()) as r:
+            offsets[r] = offsets[r - 1]
+        yield group, [matrix.at(group.start, 0) + offsets[r] for r in range(rows_at_once())]
+
+
+def along(dot: Dot, starts: list[Pointer], k: Value, other: Pointer | None = None) -> list[Value]:
+    """A vector of the rows' sums and, given `other`, one of their products with it less the bias."""
+    step = dot.per_vector
     zeros = simd.zeros(np.int32, simd.host().lanes(np.int32))
     totals = [[simd.Variable(zeros) for _ in starts] for _ in range(1 if other is None else 2)]
 
