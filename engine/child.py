@@ -13,12 +13,12 @@ from concurrent.futures import Future
 
 from . import cores, folders
 
-_SETTINGS = ("KBENCH_", "NUMBA_", "OCL", "OPENCL_", "POCL_", "PYOPENCL_", "OMP_", "OPENBLAS_", "TMPDIR")
+_SETTINGS = ("NUMBA_", "OCL", "OPENCL_", "POCL_", "PYOPENCL_", "OMP_", "OPENBLAS_", "TMPDIR")
 
 
 def settings() -> object:
     """All that a runner inherits and that changes what it measures."""
-    return cores.usable(), os.getcwd(), {key: value for key, value in os.environ.items() if key.startswith(_SETTINGS)}
+    return cores.usable(), os.getcwd(), {key: text for key, text in _environment().items() if key.startswith(_SETTINGS)}
 
 
 def _environment() -> dict[str, str]:

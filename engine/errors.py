@@ -1,7 +1,7 @@
 """The two ways in which a job goes wrong: the user asked for the impossible, or a kernel failed."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from enum import StrEnum
 
 
@@ -39,6 +39,7 @@ def unknown(kind: str, word: object, choices: Iterable[object]) -> UsageError:
     if not names:
         return UsageError(f"unknown {kind} {word!r}; there are none")
     listed = ", ".join(names.values())
-    close = get_close_matches(str(word).lower(), names, 1, 0.5)
-    hint = f"did you mean {names[close[0]]!r}? Choices: {listed}" if close else f"choose from {listed}"
+    likeness = {name: SequenceMatcher(None, str(word).lower()[:100], key).ratio() for key, name in names.items()}
+    nearest = max(likeness, key=likeness.__getitem__)
+    hint = f"did you mean {nearest!r}? Choices: {listed}" if likeness[nearest] >= 0.5 else f"choose from {listed}"
     return UsageError(f"unknown {kind} {word!r}; {hint}")

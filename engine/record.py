@@ -16,7 +16,6 @@ from .stats import Statistics, Times
 from .text import METRICS as METRICS
 
 
-
 @dataclass(frozen=True)
 class Clock:
     mhz: float | None = None

@@ -74,4 +74,4 @@ class Settling:
             return None
         steady = statistics.pstdev(self._spreads) <= _PLATEAU_CHANGE * statistics.fmean(self._spreads)
         # An interval as wide as the noise itself is drift, which a longer run does average out.
-        return "noise_plateau" if steady and run.error <= run.spread / 2 else None
+        return "noise_plateau" if steady and run.error <= min(run.spread / 2, QUIET_SPREAD) else None

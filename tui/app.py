@@ -58,7 +58,7 @@ class Frame(Message):
 
 @dataclass
 class Call(Message):
-    """Work for the app's thread. Unlike call_from_thread, it cannot leave the sender waiting on an app that is closing."""
+    """Work for the app's thread. Unlike call_from_thread, it never leaves its sender waiting on a closing app."""
 
     function: Callable[[], object]
 
@@ -68,7 +68,6 @@ class KbenchApp(App[str]):
 
     TITLE = "kbench"
     CSS_PATH = "app.tcss"
-    AUTO_FOCUS = "View"
     BINDINGS: ClassVar[list[BindingType]] = [*bindings.APP]
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (110, "-wide")]
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-tiny"), (18, "-short"), (30, "-tall")]
@@ -97,8 +96,7 @@ class KbenchApp(App[str]):
     def on_ready(self) -> None:
         """The engine is imported only now, so that it does not hold up the first paint."""
         self.run_worker(self.driver.work, name="engine", thread=True)
-        path = self.launch.setup.target.path
-        if self.launch.replay or (path and path.suffix.lower() == ".json"):
+        if self.launch.replay:
             self.call_later(self._open_tuning)
         else:
             self.run_live(self.wanted, launch=True)
@@ -182,7 +180,7 @@ class KbenchApp(App[str]):
         self.wanted = setup
         self.driver.start(lambda: _live_task(self, setup, how))
         if not how.get("launch"):
-            self.say("Starting a new run…", "muted")
+            self.say(f"Starting {setup.target if setup else 'again'}…", "muted")
 
     def send_to_live(self, run: Run) -> None:
         from kbench.engine import history

@@ -84,7 +84,8 @@ class Case:
 
         if not self.workgroups:
             return ""
-        return f"; the nearest valid workgroup is {axes(self.workgroups[by_nearness(np.array(self.workgroups), wanted)[0]], 'x')}"
+        nearest = self.workgroups[by_nearness(np.array(self.workgroups), wanted)[0]]
+        return f"; the nearest valid workgroup is {axes(nearest, 'x')}"
 
     def stepped(self, step: int) -> Change:
         """The next valid workgroup; for a threaded kernel, the next thread count."""

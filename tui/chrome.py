@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kbench.engine.text import axes, minutes, pairs, shape_brief
@@ -56,16 +57,12 @@ def case_bar(case: Case, run: Run | None, width: int) -> Line:
 def _fields(case: Case, brief: int, width: int) -> list[tuple[str, str, str]]:
     """`brief` counts the steps taken to make them fit."""
     site, config = case.site, case.config or {}
-    target = str(site.target if site else case.setup.target)
+    named = site.target if site else case.setup.target
+    target = str(replace(named, file=None if brief and named.problem or not named.path else named.path.name))
     fields = [
         (
             "k",
-            cut(
-                target.rpartition(":")[2]
-                if brief
-                else target.rpartition("/" if "/" in target.partition(":")[0] and ":" in target else "\0")[2],
-                width // 3,
-            ),
+            cut(target, width // 3),
             "kernel",
         )
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import queue
 import threading
 import time
@@ -66,6 +67,7 @@ class Driver:
         self._closing = self._paused = False
         self._current: tuple[Task, Job[str]] | None = None
         self._painted = self._ticked = 0.0
+        self._last_event: Event | None = None
 
     def start(self, make: Callable[[], Task]) -> None:
         """The running job goes on until this one has proved valid. `make` is called on the worker thread."""
@@ -169,20 +171,21 @@ class Driver:
 
     def _observe(self, task: Task, event: Event) -> None:
         now, word = time.monotonic(), self.activity.word
-        timing = isinstance(event, Working) and event.phase in _TIMING
+        lasting, self._last_event = event == self._last_event, event
         if isinstance(event, Notice):
             self.say(event.text, "warn")
-        elif isinstance(event, Working) and (timing or now - self._painted > self.frame_s / 2 or word == "STARTING"):
-            # Between batches the runner passes through brief phases, which would only make the header flicker.
-            word = (
-                event.phase.upper() if timing or word != "MEASURING" or now - self._painted > 2 * self.frame_s else word
-            )
+        elif isinstance(event, Working) and (lasting or event.phase in _TIMING):  # a brief phase would only flicker
+            word = event.phase.upper()
         task.see(event)
         self.activity = Activity(task.view, word, True, self._paused, self.activity.seconds + now - self._ticked)
         self._ticked = now
-        # While a kernel is being timed the app keeps still, unless the call is long enough not to feel it.
-        waiting = isinstance(event, Working) and (timing or word == "MEASURING")
-        if now - self._painted >= (max(1.0, 2 * self.frame_s) if waiting else self.frame_s):
+        if not isinstance(event, Working):
+            wait_s = self.frame_s
+        elif lasting:  # the app keeps still while a kernel is timed, unless the call is too long to feel it
+            wait_s = max(1.0, self.frame_s) if event.phase in _TIMING else self.frame_s
+        else:
+            wait_s = math.inf
+        if now - self._painted >= wait_s:
             self._paint()
             self._painted = time.monotonic()
 

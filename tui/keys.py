@@ -80,7 +80,8 @@ def shape(app: KbenchApp, case: Case) -> None:
 def workgroup(app: KbenchApp, case: Case) -> None:
     if case.known.variant.kind != "opencl":
         return threads(app, case) if case.known.variant.threaded else params(app, case)
-    hint = f"As 16x8, up to {case.known.device.max_workgroup:,} work-items; auto for the driver's choice; empty for pick's."
+    most = case.known.device.max_workgroup
+    hint = f"As 16x8, up to {most:,} work-items; auto for the driver's choice; empty for the tuned or calculated one."
     _prompt(
         app, "Workgroup", axes((case.config or {}).get("workgroup", ""), "x"), hint, case.with_workgroup, exact=True
     )

@@ -196,7 +196,8 @@ def verdict(comparison: Comparison) -> str:
 
 
 def gains(tuning: Tuning) -> list[str]:
+    words = {"same": "the same speed as", "unclear": "not clearly different from"}
     return [
-        f"{'no different from' if gap.verdict() in ('same', 'unclear') else ratio(gap.speedup) + ' than'} {_BASELINES[name]}"
+        f"{words.get(gap.verdict()) or ratio(gap.speedup) + ' than'} {_BASELINES[name]}"
         for name, gap in tuning.gains.items()
     ]

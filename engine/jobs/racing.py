@@ -21,7 +21,9 @@ _TRIAL_S = 0.02
 _TRIAL_SAMPLES = 3
 _HUNG = 200
 """A call that takes this many times the leader's is not waited for, however long --timeout is."""
-_ROUNDS_BEFORE_A_CUT = 8
+_ROUNDS_BEFORE_A_CUT = 10
+_BEATEN = 1.01
+"""The leader was picked for looking best, so it must win by more than the interval alone would ask."""
 
 
 def trial(
@@ -67,6 +69,10 @@ class Finalist:
         return all(run.ok for run in self.runs)
 
 
+def beaten(finalist: Finalist, best: Finalist) -> bool:
+    return (rounds.paired(finalist.rounds_ns, best.rounds_ns).low or 0) > _BEATEN
+
+
 def leader(finalists: Sequence[Finalist]) -> Finalist | None:
     """Among those that lasted, the one that does best against the whole field, round by round."""
     able = [each for each in finalists if each.contender and each.ok and each.rounds_ns]
@@ -108,10 +114,11 @@ def final(
         for place in rounds.order(len(racing), number):
             yield from turn(racing[place])
         racing, number = [each for each in racing if each.ok], number + 1
+        if number == 1 and least > 1:  # building and verifying are not racing
+            deadline = time.monotonic() + seconds
         if number % _ROUNDS_BEFORE_A_CUT == 0 and (best := leader(racing)):
-            gaps = {each: rounds.paired(best.rounds_ns, each.rounds_ns) for each in racing}
-            racing = [each for each in racing if gaps[each].verdict() != "slower"]
-            if all(gaps[each].verdict() == "same" for each in racing if each.contender):
+            racing = [each for each in racing if not beaten(each, best)]
+            if all(rounds.paired(each.rounds_ns, best.rounds_ns).verdict() == "same" for each in racing):
                 break
     for each in finalists:
         each.runs = each.runs or [meter.record("max_time") for meter in meters[each]]

@@ -57,7 +57,7 @@ def _rates(runs: Sequence[Run]) -> Rates:
 
 
 def report(lab: Lab, setups: Sequence[Setup], shapes: Any = None, limits: Limits | None = None) -> Job[list[Function]]:
-    """A bare built-in problem stands for its numba variant, and a user's for all of its own. Each dtype is a function."""
+    """A bare built-in problem stands for its numba variant, a user's for all of its own. A dtype is a function."""
     plans = []
     for setup in setups:
         bare_builtin = not (setup.target.variant or setup.target.path or setup.target.parcel)

@@ -80,7 +80,7 @@ def run_site(lab: Lab, site: Site, setup: Setup, limits: Limits, pace: Pace = Pa
         base = meter.base
         yield from meter.prepare(setup.transfers)
         yield Began(meter.base, meter.spec)
-        run = yield from _sample(meter, limits, pace)
+        run = yield from sample(meter, limits, pace)
     except KernelFault as fault:
         run = failed(base, fault)
     except (GeneratorExit, KeyboardInterrupt):
@@ -95,7 +95,7 @@ def run_site(lab: Lab, site: Site, setup: Setup, limits: Limits, pace: Pace = Pa
     return run
 
 
-def _sample(meter: Meter, limits: Limits, pace: Pace) -> Job[Run]:
+def sample(meter: Meter, limits: Limits, pace: Pace) -> Job[Run]:
     start = time.monotonic()
     yield from meter.warm(pace.warmup_s)
     settling, automatic = Settling(), not limits and not pace.endless

@@ -71,6 +71,8 @@ class Tuning:
     """The finalists that could not be told from the best."""
     trials: Sequence[Run]
     """One per configuration, in the order tried."""
+    beaten: Sequence[Run] = ()
+    """The other finalists, as the final measured them."""
     baselines: Mapping[str, Run] = field(default_factory=dict)
     """`default` is the configuration before tuning; `auto` leaves its workgroup to the driver."""
     gains: Mapping[str, Gap] = field(default_factory=dict)

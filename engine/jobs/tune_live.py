@@ -58,11 +58,11 @@ def tune(
 
 
 def _with_files_budget(plan: Plan, setup: Setup, size: int) -> Plan:
-    if not (path := setup.target.path) or path.suffix.lower() != ".json":
+    if not (setup.target.path and setup.target.is_t1):
         return plan
     from ..formats import t1
 
-    trials, seconds, strategy = t1.budget(path, size)
+    trials, seconds, strategy = t1.budget(setup.target.path, size)
     limited = (
         plan
         if plan.budget or plan.max_time_s
@@ -181,7 +181,9 @@ class LiveGround:
         if not best:
             return tuning
         gaps = {each: rounds.paired(each.rounds_ns, best.rounds_ns) for each in finalists.values() if each.ok}
-        tied = [each for each, gap in gaps.items() if each.contender and each is not best and gap.verdict() != "faster"]
+        others = sorted(
+            (each for each in gaps if each.contender and each is not best), key=lambda each: gaps[each].speedup
+        )
         measured = {
             name: each for name, config in baselines.items() if (each := finalists.get(key(config))) in gaps and each
         }
@@ -193,7 +195,8 @@ class LiveGround:
         return replace(
             tuning,
             best=racing.summary(best.runs),
-            ties=[racing.summary(each.runs) for each in sorted(tied, key=lambda each: gaps[each].speedup)],
+            ties=[racing.summary(each.runs) for each in others if not racing.beaten(each, best)],
+            beaten=[racing.summary(each.runs) for each in others if racing.beaten(each, best)],
             baselines={name: racing.summary(each.runs) for name, each in measured.items()},
             gains={name: gaps[each] for name, each in measured.items()},
         )

@@ -36,12 +36,11 @@ class HostBackend:
     def __init__(self, variant: HostVariant, spec: Spec, workspace: Workspace) -> None:
         host_kernels.require_features(variant)
         layout.require_allowed(variant, spec.site, spec.config)
-        phases.enter(Phase.COMPILING)
+        phases.enter(Phase.LOADING)
         offered = layout.offer(spec.site, spec.config)
         self._workspace, self._cold = workspace, spec.cache == "cold"
         self._threads: int = spec.config.get("threads", 1)
-        self._threaded = spec.site.variant.threaded
-        self._kernel = host_kernels.kernel(variant, offered)
+        self._kernel = host_kernels.kernel(variant, offered, workspace.args)
         wanted = asking.call(variant.scratch, offered) if variant.scratch else []
         self.extras = [workspace.extra(each, offered, number) for number, each in enumerate(wanted)]
         params = {} if host_kernels.is_factory(variant) else {name: spec.config[name] for name in variant.params}
@@ -51,16 +50,16 @@ class HostBackend:
         if host_kernels.is_python(variant):
             self.notes = ["includes call overhead"]
             self._loop, self._signature = _python_loop, None
-            self.first_call_grace_s = 10.0  # it may import or compile at its first call
+            self.first_call_grace_s = 5.0  # it may import or compile at its first call
             loop.ready(loop.table([]), loop.table([]))
         else:
             self.notes = []
             self._signature = host_kernels.compile_for(self._kernel, self._args)
-            self._loop = loop.timing_loop(self._signature)  # type: ignore[assignment]
-        self._parallel = self._signature is not None and bool(
-            self._kernel.overloads[self._signature.args].library._reload_init  # type: ignore[attr-defined]
-            or self._kernel.overloads[self._signature.args].reload_init  # type: ignore[attr-defined]
-        )
+            self._loop = loop.timing_loop(self._signature)
+        self._parallel = self._signature is not None and host_kernels.is_parallel(self._kernel, self._signature)
+        if self._parallel and not spec.site.variant.threaded:
+            self._threads = len(pinning.CORES)
+            self.notes.append(f"it runs on {self._threads} threads; declare it with threaded=True to choose")
         self.activate()
         self.clock_hz()  # compiles the probe
 

@@ -1,7 +1,7 @@
 """Gets from a host variant to the function to call, and compiles it."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,8 @@ from numba.core.registry import cpu_target
 from kbench.kernels.variants import HostVariant
 
 from ..errors import KernelFault, Status
-from . import asking, reach
+from ..protocol import Phase
+from . import asking, phases, reach
 from .faults import is_users
 
 
@@ -26,13 +27,21 @@ def is_factory(variant: HostVariant) -> bool:
 
 
 def uses_threads(variant: HostVariant) -> bool:
-    """Whether anything that the variant leads to is jitted with `parallel`, or mentions prange or matrix products."""
-    return any(
-        (isinstance(item, Dispatcher) and item.targetoptions.get("parallel"))
-        or (inspect.iscode(item) and {"prange", "dot", "linalg"} & set(item.co_names))
-        or (inspect.iscode(item) and ("parallel" in item.co_varnames or "threads" in item.co_varnames))
-        for item in reach.reachable([variant.function, variant.scratch])
-    )
+    """Whether anything that the variant leads to is jitted with `parallel`, or speaks of threads or of BLAS."""
+    for item in reach.reachable([variant.function, variant.scratch]):
+        if isinstance(item, Dispatcher) and item.targetoptions.get("parallel"):
+            return True
+        if inspect.iscode(item):
+            keywords = [word for each in item.co_consts if isinstance(each, tuple) for word in each]
+            if {"parallel", "prange", "threads", "dot", "linalg"} & {*item.co_names, *item.co_varnames, *keywords}:
+                return True
+    return False
+
+
+def is_parallel(function: Any, signature: Any) -> bool:
+    """Whether the compiled code needs numba's thread pool, for itself or for something that it calls."""
+    compiled = function.overloads[signature.args]
+    return bool(compiled.reload_init or compiled.library._reload_init)
 
 
 def require_features(variant: HostVariant) -> None:
@@ -42,14 +51,18 @@ def require_features(variant: HostVariant) -> None:
             raise KernelFault(Status.SKIPPED, f"this CPU lacks {', '.join(missing)}")
 
 
-def kernel(variant: HostVariant, offered: Mapping[str, Any]) -> Callable[..., Any]:
+def kernel(variant: HostVariant, offered: Mapping[str, Any], arguments: Container[str]) -> Callable[..., Any]:
     if is_factory(variant):
+        if arrays := [name for name in asking.names(variant.function) if name in arguments and name not in offered]:
+            place = asking.place(variant.function)
+            raise KernelFault(Status.COMPILE_ERROR, f"{place} takes {arrays[0]} but is not jitted; add @numba.njit")
         return _make(variant, tuple(asking.asked(variant.function, offered).items()))
     return _make(variant, ())
 
 
 @lru_cache(256)
 def _make(variant: HostVariant, asked: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
+    phases.enter(Phase.COMPILING)
     made: Callable[..., Any] = variant.function(**dict(asked)) if is_factory(variant) else variant.function
     if is_factory(variant) and not isinstance(made, Dispatcher):
         message = f"{asking.place(variant.function)} is not jitted and returns no jitted kernel; add @numba.njit"
@@ -76,6 +89,8 @@ def bind(function: Callable[..., Any], names: Sequence[str], args: Sequence[Any]
 def compile_for(function: Any, args: Sequence[Any]) -> Any:
     """The signature of the overload that serves these arguments, compiled if need be."""
     types = tuple(map(numba.typeof, args))
+    if types not in function.overloads:
+        phases.enter(Phase.COMPILING)
     signature = function.typingctx.resolve_function_type(numba.typeof(function), types, {})
     if signature is None:
         message = f"{asking.place(function)} has no signature for the argument types ({', '.join(map(str, types))})"

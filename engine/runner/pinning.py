@@ -40,7 +40,7 @@ def pin_new_threads(main_takes_part: bool = True) -> None:
     for gone in _pinned.keys() - alive:
         del _pinned[gone]
     new = sorted(alive - _pinned.keys())
-    if main_takes_part and len(new) != len(CORES):
+    if main_takes_part:
         open_cores, load = CORES[1:] or CORES, Counter(_pinned.values())
     else:
         open_cores, load = CORES, Counter()

@@ -104,5 +104,6 @@ def past_kernel(limits: dict[str, Any], step: layout.Step, size: LaunchSize, dev
     if local and math.prod(local) > limits["max_workgroup"]:
         return f"workgroup {axes(local)} is past the limit of {limits['max_workgroup']} work-items for {step.kernel}"
     if (needed := limits["local_bytes"] + sum(map(layout.local_bytes, step.args or ()))) > device.local_bytes:
-        return f"{step.kernel} needs {byte_size(needed)} of local memory, and the device has {byte_size(device.local_bytes)}"
+        limit = byte_size(device.local_bytes)
+        return f"{step.kernel} needs {byte_size(needed)} of local memory, and the device has {limit}"
     return None

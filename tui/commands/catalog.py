@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kbench.engine.errors import UsageError
-from kbench.engine.text import axes, byte_size, plain
+from kbench.engine.text import axes, byte_size, counted, plain
 
 from .. import wording
 from . import options, shell
@@ -114,7 +114,8 @@ def _devices_text(found: Survey) -> list[str]:
             f"{each.index}  {each.name}  ({role}{', the default' if each is default else ''})",
             f"   {each.driver}",
         ]
-        size = f"{each.compute_units} {'usable cores' if each.api == 'host' else 'compute units'}, {byte_size(each.memory_bytes)}"
+        units = counted(each.compute_units, "usable core" if each.api == "host" else "compute unit")
+        size = f"{units}, {byte_size(each.memory_bytes)}"
         lines.append(f"   {size}, {8 * each.vector_bytes}-bit vectors{'' if each.float64 else ', no float64'}")
         if each.api == "opencl":
             limits = f"{each.max_workgroup} work-items ({axes(each.max_workgroup_axes)})"

@@ -88,7 +88,11 @@ def _tuning_text(tuning: Tuning, shapes: int) -> list[str]:
         lines.append(f"  {count} {status}, such as {pairs(first.config) or first.target}: {first.message}")
     if not (best := tuning.best):
         return lines
-    marks = {pairs(run.config): (mark, run) for mark, runs in (("best", [best]), ("tie", tuning.ties)) for run in runs}
+    marks = {
+        pairs(run.config): (mark, run)
+        for mark, runs in (("best", [best]), ("tie", tuning.ties), ("slower", tuning.beaten))
+        for run in runs
+    }
     rest = [("", run) for run in sorted(tuning.trials, key=score) if run.ok and pairs(run.config) not in marks]
     rows = [
         (

@@ -152,7 +152,7 @@ class LiveView(View, can_focus=True):
         elif compact and run and run.time_ns:
             self._rate.entitle(live_result.summary(state, self._metric), live_result.standing(run)[0])
         else:
-            self._rate.entitle(f"{name} {each}")
+            self._rate.entitle(f"{name} {each}" if run else "Speed")
         whose, source = "GPU" if run and run.gpu else "CPU", run.clock.source if run and run.time_ns else "measured"
         machine = run.machine if run else None
         said = (
@@ -164,9 +164,8 @@ class LiveView(View, can_focus=True):
             f"{whose} clock, GHz ({source}{said})" if source != "nominal" else "Clock: this GPU has no sensor"
         )
         self._time.entitle(f"Time {each}, {self._unit[0]}")
-        self._both.entitle(
-            f"{self._unit[0]} (0-{bars.tick(self._times(self._both)[1])}) and {whose} GHz (0-{bars.tick(self._clocks(self._both)[1])}, {source})"
-        )
+        time_top, clock_top = (bars.tick(scaled(self._both)[1]) for scaled in (self._times, self._clocks))
+        self._both.entitle(f"{self._unit[0]} (0-{time_top}) and {whose} GHz (0-{clock_top}, {source}{said})")
         self._result.entitle("Result")
         self._spread.entitle("Distribution")
         self._machine.entitle("Machine")
@@ -205,7 +204,7 @@ class LiveView(View, can_focus=True):
         if run and not run.ok:
             return [*wrapped(str(run.message), "bad", width), [], *wrapped((run.detail or "")[:4000], "muted", width)]
         if not shown:
-            return [[], [("  Waiting for the first sample. A kernel's first compile can take a few seconds.", "muted")]]
+            return wrapped("Waiting for the first sample. A first compile takes a few seconds.", "muted", width)
         rates = [batch.work.rate(metric, batch.time_ns) for batch in shown] if metric != "time" else []
         drawn = self._scaled(shown, rates, "one") if rates else self._times(self._rate)
         return [*bars.chart(*drawn, height - 1), bars.marks([batch.mark for batch in shown], width - bars.AXIS_WIDTH)]

@@ -69,6 +69,8 @@ class LiveTask:
             yield Ended((yield from lab.save(failed(blank(setup.target), fault))))
             return "FAILED"
         self._case = Case(setup, catalog, site)
+        if not self._app.case.site:  # the keys need not wait for the first compile
+            self._app.case = self._case
         self._app.live = replace(self._app.live, roofs=roofs.cached(lab.store))
         self._app.baseline = history.find(lab.store, history.BASELINE)
         job = run_site(lab, site, setup, self._order.limits, _PACE)
@@ -90,6 +92,8 @@ class LiveTask:
         catalog = yield from lab.runner.ask(Describe(setup.target), setup.timeout_s)
         self._app.watcher.watch(catalog.files)
         self._case = Case(setup, catalog)
+        if setup.target.path == self._app.case.setup.target.path and (setup.target.path or not self._app.case.site):
+            self._app.case = replace(self._app.case, catalog=catalog)  # so that k lists what the file has now
         return catalog
 
     def _resolve(self, lab: Lab, setup: Setup, catalog: Catalog) -> Job[tuple[Site, Setup]]:
@@ -126,8 +130,6 @@ class LiveTask:
             app.refuse_launch(error)
         elif app.wanted is self._order.setup and app.case.site:
             app.wanted = app.case.setup
-        if self._case and self._case.catalog and self._case.setup.target.path == app.case.setup.target.path:
-            app.case = replace(app.case, catalog=self._case.catalog)
 
     def _catalog(self) -> Catalog:
         assert self._case and self._case.catalog

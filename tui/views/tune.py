@@ -151,6 +151,9 @@ class TuneView(View):
         for run in [tuning.best, *tuning.ties] if tuning and tuning.best else ():
             if (row := space.row(run.config)) is not None:
                 self._trials[row], self._marks[row] = run, "=" if self._marks else "*"
+        self._trials |= {
+            row: run for run in (tuning.beaten if tuning else ()) if (row := space.row(run.config)) is not None
+        }
         rows = [row for row in self._trials if row not in self._marks and (allowed is None or allowed[row])]
         self._ranked = [*self._marks, *sorted(rows, key=lambda row: score(self._trials[row]))]
         if not self._marks and self._ranked and self._trials[self._ranked[0]].ok:
@@ -290,8 +293,8 @@ class TuneView(View):
             self.kbench.say("Stopping: the best so far go to the final.")
 
     def action_rules(self) -> None:
-        if not (view := self._projection):
-            return self.kbench.say("Press space to start a tuning first.", "bad")
+        if not (view := self._projection) or len(view.space) < 2:
+            return self.kbench.say("There is no value to pin yet; space starts a tuning.", "bad")
         space, here = view.space, view.values(self._map.cursor)
         values = [
             *here.items(),

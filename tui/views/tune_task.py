@@ -53,6 +53,8 @@ class TuneTask:
             return "FAILED"
         ties = [f"{counted(len(tuning.ties), 'other')} tied"] if tuning.ties else []
         found = f"Best: {config_brief(tuning.best.config)} at {wording.headline(tuning.best)}"
+        if tuning.configurations == 1:
+            found = f"{tuning.best.target} has only one configuration; k picks another kernel"
         self._driver.say("; ".join([found, *wording.gains(tuning)[:2], *ties]) + ".", "good")
         return "DONE"
 

@@ -1,0 +1,76 @@
+"""Makes every picture in this folder from real runs: python screenshots/make.py. Run it on a quiet machine."""
+
+import asyncio
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from kbench.engine.jobs.tune import Plan
+from kbench.engine.setup import Setup
+from kbench.tui.app import KbenchApp, Launch
+
+for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NO_COLOR"):
+    os.environ.pop(name, None)
+FOLDER = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent
+
+
+async def until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "the app did not get there in five minutes"
+        await asyncio.sleep(0.05)
+
+
+async def tour():
+    app = KbenchApp(Launch(Setup.of("gemm/reference"), plan=Plan(budget=48)))
+    async with app.run_test(size=(120, 36)) as pilot:
+
+        async def measured(seconds, *keys):
+            serial = app.live.serial if keys else 0
+            await pilot.press(*keys)
+            await until(lambda: app.live.serial > serial and app.live.run.elapsed_ns > seconds * 1e9)
+
+        async def finished(*keys):
+            await pilot.press(*keys)
+            await until(lambda: app.driver.activity.view == app.view.id and not app.driver.activity.running)
+
+        async def shoot(name, size=(120, 36)):
+            await pilot.resize_terminal(*size)
+            await pilot.pause(0.3)
+            app.view.enter()
+            await pilot.pause(0.3)
+            (FOLDER / f"{name}.svg").write_text(app.export_screenshot(title="kbench-tui", simplify=True))
+            await pilot.resize_terminal(120, 36)
+
+        await measured(0.5)
+        await finished("5", "space")
+        await measured(1, "1", "k", *"axpy/numba", "enter")
+        await measured(1, "k", *"depthwise/numba", "enter")
+        await measured(2.5, "k", *"gemm/reference", "enter")
+        await measured(2, "k", *"gemm/numba", "enter")
+        await measured(2, "-")
+        await measured(2, "+")
+        await shoot("live")
+        await shoot("live-80x24", (80, 24))
+        app.theme = "textual-light"
+        await shoot("live-light", (200, 60))
+        app.theme = "textual-dark"
+        await finished("4", "space")
+        await shoot("compare")
+        await finished("3", "space")
+        await shoot("sweep")
+        await measured(1, "1", "k", *"gemm/opencl", "enter")
+        await pilot.press("5")
+        await shoot("roofline")
+        await finished("2", "space")
+        await shoot("tune")
+        await pilot.press("6", "/", *"run", "enter")
+        await shoot("history")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["KBENCH_HOME"] = home
+        asyncio.run(tour())

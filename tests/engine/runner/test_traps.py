@@ -1,0 +1,184 @@
+"""Ways to get a wrong number in silence."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import psutil
+import pytest
+
+import kbench
+from kbench.engine import cores
+from kbench.engine.runner import probe
+from kbench.engine.runner.eventclock import EventClock, Stamp
+from kbench.engine.runner.layout import Step
+from kbench.engine.protocol import LaunchSize
+from kbench.kernels.device import Device
+
+several_cores = pytest.mark.skipif(len(cores.usable()) < 2, reason="needs two cores")
+
+
+def test_a_pure_kernel_is_not_optimised_away(kernel_file):
+    path = kernel_file("""
+        @kbench.problem(n=100)
+        def pure(rng, n):
+            return kbench.Case({"x": rng.random(n)})
+
+        @pure.numba()
+        @numba.njit
+        def total(x):
+            result = 0.0
+            for value in x:
+                result += np.sqrt(value)
+            return result
+    """)
+    run = kbench.run(f"{path}:pure", shape=100_000, max_iters=5)
+    assert run.time_ns.best > 100_000 / 10  # no core adds ten dependent numbers in a nanosecond
+    assert run.ok and not run.verified
+
+
+def test_short_calls_are_batched_unless_they_must_be_restored():
+    assert kbench.run("dot/reference", shape=4, max_iters=5).calls_per_sample > 1
+    assert kbench.run("axpy/reference", shape=4, max_iters=5).calls_per_sample == 1
+    assert "includes call overhead" not in kbench.run("gemm/reference", shape=4, max_iters=1).notes
+
+
+@several_cores
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="no affinity here")
+def test_every_pool_is_spread_over_the_cores(lab, opencl, examples):
+    for target in (f"{examples}/stencil.py:stencil/banded", "gemm/reference", f"{examples}/saxpy.py:saxpy/gpu"):
+        assert kbench.run(target, shape=128, max_iters=2).ok
+    masks = [os.sched_getaffinity(thread.id) for thread in psutil.Process(lab.runner.pid).threads()]
+    pinned = [min(mask) for mask in masks if len(mask) == 1]
+    assert len(masks) - len(pinned) == 2  # the main thread between batches, and its listener
+    assert set(pinned) == set(cores.usable())
+    assert pinned.count(cores.usable()[0]) == 1  # only OpenCL's pool shares the main thread's core
+
+
+@several_cores
+def test_the_thread_count_reaches_numba_and_blas(kernel_file, tmp_path):
+    path = kernel_file("""
+        import scipy.linalg, threadpoolctl
+
+        @kbench.problem(want=1)
+        def count(rng, want):
+            return kbench.Case({"out": kbench.Out(1, np.int64)}, {"out": want})
+
+        @count.numba()
+        def factory():
+            return numba.njit(parallel=True)(lambda out: out.fill(numba.get_num_threads() + np.zeros(9).sum()))
+
+        @count.reference
+        def blas(out):
+            out[0] = max(pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
+    """)
+    for variant in ("factory", "reference"):
+        for threads in (1, 2, 1):
+            run = kbench.run(f"{path}:count/{variant}", shape=threads, threads=threads, max_iters=1)
+            assert run.ok and run.config == {"threads": threads}, run.message
+
+
+def test_a_users_disk_cache_cannot_swap_or_stale_kernels(kernel_file, lab):
+    source = """
+        from helper import FACTOR
+
+        def body(n, x, out):
+            total = np.float32(0)
+            for i in range(n):
+                out[i] = FACTOR * x[i]
+                total += x[i]
+            return total
+
+        double.numba(numba.njit(cache=True)(body), name="strict")
+        double.numba(numba.njit(cache=True, fastmath=True)(body), name="fast")
+    """
+    path, helper = kernel_file(source), kernel_file("FACTOR = 2", "helper.py", prelude="")
+    listings = [kbench.inspect(f"{path}:double/{name}")[0].listing for name in ("strict", "fast")]
+    assert len(listings[0].splitlines()) != len(listings[1].splitlines())
+    assert kbench.run(f"{path}:double/strict", max_iters=1).ok
+    helper.write_text("FACTOR = 3")
+    assert kbench.run(f"{path}:double/strict", max_iters=1).status == "wrong"
+    lab.runner.close()
+    assert kbench.run(f"{path}:double/strict", max_iters=1).status == "wrong"
+
+
+def test_the_clock_probe_is_a_chain_of_register_operations():
+    chain = numba.njit(probe.chain_hz.py_func)
+    assert 2e8 < chain(np.full(2, 12345, np.uint64), 0) < 1e10
+    assembly = chain.inspect_asm(chain.signatures[0])
+    assert re.search(
+        r"(\s+(addq\s+%\w+, %\w+|add\s+x\d+, x\d+, x\d+)\s+(xorq\s+%\w+, %\w+|eor\s+x\d+, x\d+, x\d+)){7}", assembly
+    )
+
+
+@pytest.mark.parametrize(("scale", "trusted"), [(1, True), (0, False), (1 / 41.67, False), (42, False)])
+@pytest.mark.parametrize("batch", [1, 20])
+def test_event_times_are_checked_against_the_wall_clock(scale, trusted, batch):
+    clock = EventClock()
+    stamps = [
+        Stamp(at, at + 1_100_000, int((at + 50_000) * scale), int((at + 1_050_000) * scale))
+        for at in range(0, 10**8, 2_500_000)
+    ]
+    for start in range(0, len(stamps), batch):
+        clock.observe(stamps[start : start + batch])
+    assert clock.trusted is trusted
+
+
+def test_a_host_that_stalls_raises_no_false_alarm():
+    clock = EventClock()
+    clock.observe([Stamp(0, 10**9, 1000, 2000), Stamp(10**9, 3 * 10**9, 29 * 10**8, 29 * 10**8 + 1000)])
+    assert clock.trusted
+
+
+def test_a_kernels_own_limit_rules_out_larger_workgroups_only():
+    from kbench.engine.runner.programs import past_kernel
+
+    limits = {"max_workgroup": 64, "required_workgroup": None, "local_bytes": 0}
+    device, step = Device("a GPU", "gpu", max_workgroup=256), Step("f", (256,), None, None)
+    assert past_kernel(limits, step, LaunchSize("f", (256,), (64,)), device) is None
+    assert "limit of 64" in past_kernel(limits, step, LaunchSize("f", (256,), (128,)), device)
+
+
+def test_a_required_workgroup_is_found(opencl, kernel_file):
+    source = "__kernel __attribute__((reqd_work_group_size(8, 1, 1))) void k(int n, __global float *x, __global float *o) { o[get_global_id(0)] = 2 * x[get_global_id(0)]; }"  # noqa: E501
+    path = kernel_file(f"double.opencl('fixed', source={source!r}, kernel='k', grid=lambda n: n)")
+    assert kbench.pick(f"{path}:double/fixed").config == {"workgroup": (8,)}
+    assert kbench.run(f"{path}:double/fixed", workgroup=16).status == "invalid"
+
+
+def test_cold_runs_evict_outside_the_sample(examples):
+    warm, cold = (kbench.run("dot/reference", shape=4096, cache=mode, max_iters=50) for mode in ("warm", "cold"))
+    assert (warm.cache, cold.cache, cold.calls_per_sample, cold.verified) == ("warm", "cold", 1, True)
+    assert cold.time_ns.best > warm.time_ns.best
+    assert cold.times.sum() < cold.elapsed_ns
+    assert "cache mode differs: warm against cold" in kbench.compare(warm, cold).notes
+
+
+def test_two_processes_never_measure_at_once(kernel_file, tmp_path):
+    path = kernel_file(f"""
+        @double.reference
+        def alone(n, x, out):
+            os.mkdir({str(tmp_path / "busy")!r})  # fails if the other is here too
+            time.sleep(0.01)
+            out[:] = 2 * x
+            os.rmdir({str(tmp_path / "busy")!r})
+    """)
+    script = f"import kbench; assert kbench.run({f'{path}:double/reference'!r}, max_time=1.5).ok"
+    processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(2)]
+    assert [each.wait() for each in processes] == [0, 0]
+    assert len(kbench.history()) == 2
+
+
+def test_the_caller_loads_no_compiler_even_for_errors(kernel_file):
+    path = kernel_file("@double.numba()\n@numba.njit\ndef bad(n, x, out): x.nonsense")
+    script = f"""
+import json, sys, kbench
+early = [name for name in ("numpy", "numba", "textual") if name in sys.modules]
+run = kbench.run({f"{path}:double/bad"!r})
+print(json.dumps([early, run.status, [name for name in ("numba", "pyopencl", "textual") if name in sys.modules]]))
+"""
+    assert json.loads(subprocess.check_output([sys.executable, "-c", script])) == [[], "compile_error", []]

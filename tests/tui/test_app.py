@@ -1,0 +1,197 @@
+"""The app, driven by keys, on real kernels."""
+
+import asyncio
+import contextlib
+import json
+import os
+import time
+from xml.etree import ElementTree
+
+import pytest
+
+import kbench
+from kbench.engine.jobs.tune import Plan
+from kbench.engine.setup import Setup
+from kbench.tui.app import KbenchApp, Launch
+from kbench.tui.widgets import bars
+
+REFERENCE = "double.reference(lambda n, x, out: np.add(x, x, out))\n"
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 120
+        while not (condition in self.screen if isinstance(condition, str) else condition()):
+            assert time.monotonic() < deadline and not self.app._exception, self.screen
+            await asyncio.sleep(0.03)
+
+    async def measures(self, *keys):
+        """Presses keys, and waits for the samples of the run that they start."""
+        serial = self.app.live.serial if keys else 0
+        await self.press(*keys)
+        await self.until(lambda: self.app.live.serial > serial and self.app.live.run.samples)
+        return self.app.live.run
+
+    async def finishes(self, *keys):
+        before = self.app.driver.activity
+        await self.press(*keys)
+        await self.until(
+            lambda: (now := self.app.driver.activity) is not before and now.view == self.app.view.id and not now.running
+        )
+        await self.until(f"{self.app.driver.activity.word} ")
+
+
+@contextlib.asynccontextmanager
+async def opened(target, size=(120, 36), **launch):
+    async with KbenchApp(Launch(Setup.of(target), **launch)).run_test(size=size) as pilot:
+        yield User(pilot)
+
+
+async def test_keys_change_the_case_and_bad_input_leaves_the_run_going(opencl, kernel_file):
+    async with opened(f"{kernel_file(REFERENCE)}:double/cl") as user:
+        first = await user.measures()
+        await user.until("✓ verified")
+        assert all(word in user.screen for word in ("GFLOPS", "CPU clock", "Distribution", "Iterations", "Runs"))
+        larger = await user.measures("plus")
+        assert larger.config["workgroup"][0] == 2 * first.config["workgroup"][0]
+        await user.until("vs previous")
+        assert "→" in user.screen
+        assert (await user.measures("w", *"64", "enter")).config == {"workgroup": (64,)}
+        await user.press("]", "]")
+        await user.until(lambda: user.app.live.run.shape == {"n": 4096})
+        assert (await user.measures("s", *"1009", "enter")).config["workgroup"] in [(1,), (1009,)]
+
+        serial = user.app.live.serial
+        await user.press("s", "0", "enter")
+        await user.until("n must be at least 1")
+        await user.press("escape", "w", *"99999999")
+        await user.until("past the device's limit")
+        await user.press("escape", "w", "7", "enter")
+        await user.until("does not divide the grid 1009")
+        samples = user.app.live.run.samples
+        await user.until(lambda: user.app.live.run.samples > samples)
+        assert user.app.live.serial == serial
+
+        await user.press("space")
+        await user.until("PAUSED")
+        await asyncio.sleep(0.5)
+        samples = user.app.live.run.samples
+        await asyncio.sleep(0.3)
+        assert user.app.live.run.samples == samples
+        assert (await user.measures("k", *"double/reference", "enter")).shape == {"n": 1009}
+        assert (await user.measures("c")).cache == "cold"
+        await user.press("m")
+        await user.until("GB/s")
+        await user.press("d")
+        await user.until("─ Device")
+        assert (await user.measures(*"OpenCL CPU", "enter")).target.endswith("double/cl")
+        await user.press("i")
+        await user.until("max workgroup")
+        await user.press("escape", "question_mark")
+        await user.until("Keys everywhere")
+    assert len(kbench.history()) >= 6  # a run that is replaced is stored as far as it got
+
+
+async def test_saves_are_measured_and_a_broken_one_is_survived(kernel_file, tmp_path):
+    helper = kernel_file("FACTOR = 2", "helper.py", prelude="")
+    path = kernel_file("import helper\ndouble.reference(lambda n, x, out: np.multiply(x, helper.FACTOR, out))")
+    async with opened(f"{path}:double/reference", (80, 24)) as user:
+        first = await user.measures()
+        helper.write_text("\nFACTOR = nonsense  # [bold]\x1b[31m")
+        await user.until("helper.py:2: NameError")
+        assert "\x1b" not in user.screen and user.app.live.runs[1].time_ns
+        helper.write_text("FACTOR = 3")
+        await user.until("1,024 of 1,024 elements")
+        assert "GFLOPS ±" not in user.screen
+        (tmp_path / "swap").write_text("FACTOR = 2.0")
+        os.replace(tmp_path / "swap", helper)
+        await user.until("saved helper.py: ")
+        await user.until("vs previous")
+        assert user.app.live.run.ok and user.app.live.run.fingerprint != first.fingerprint
+
+
+async def test_every_view_does_its_job_and_exports(opencl, kernel_file, tmp_path):
+    path = kernel_file(
+        REFERENCE + "opencl('few', 'out[i] = 2 * x[i] + (get_local_size(0) == 16);', workgroups=[8, 16, 32])"
+    )
+    async with opened(f"{path}:double/few", (80, 24)) as user:
+
+        async def export(name):
+            await user.press("e", *str(tmp_path / name), "enter")
+            await user.until((tmp_path / name).exists)
+            return (tmp_path / name).read_text()
+
+        await user.measures()
+        await user.press("b", "2")
+        assert user.app.driver.activity.view == "live"  # switching starts and stops nothing
+        await user.finishes("space")
+        assert "*]" in user.screen and "✗ wrong" in user.screen
+        assert len(json.loads(await export("tune.json"))["trials"]) == 3
+        await user.press("up", "up", "down")
+        await user.until("16: wrong")
+        assert (await user.measures("down", "enter")).config == {"workgroup": (32,)}
+
+        await user.finishes("3", "s", *"n=64..256", "enter")
+        assert len((await export("sweep.csv")).splitlines()) == 7
+        assert (await user.measures("down", "enter")).shape == {"n": 128}
+
+        await user.finishes("4", "space")
+        assert "B runs at" in user.screen and "| speedup |" in await export("compare.md")
+
+        await user.press("6", "slash", *"compare", "enter")
+        await user.until("2 runs")
+        await user.press("l", *"[b]<i>=", "enter")
+        await user.until("[b]<i>=")
+        assert "[b]<i>=" in "".join(ElementTree.fromstring(await export("history.svg")).itertext())
+        await user.press("delete", "down", "enter")
+        await user.until("1 run ")
+        await user.press("enter")
+        await user.until("Benchmark ran")
+        await user.press("escape", "5")
+        await user.until("space measures this machine's roofs")
+        for size in ((200, 60), (60, 12), (20, 5)):
+            await user.pilot.resize_terminal(*size)
+            await user.press(*"123456")
+        assert user.app.view.id == "history"
+
+
+async def test_a_replay_is_marked_and_can_be_steered(tmp_path):
+    rows = [f"{x},{y},{z},{x + y + z}" for x in (1, 2, 4) for y in (1, 2, 4) for z in (1, 2)]
+    (tmp_path / "space.csv").write_text("\n".join(["x,y,z,time_ms", *rows]))
+    async with opened("gemm/numba", replay=str(tmp_path / "space.csv"), plan=Plan("exhaustive", 4)) as user:
+        await user.until("DONE")
+        assert "RECORDED" in user.screen and "4 of 18" in user.screen
+        await user.finishes("right", "right", "down", "down", "m")
+        assert "5 of 18" in user.screen and "9.00ms" in user.screen
+        await user.press("f", *"pin z=2", "enter")
+        await user.until("9 of 18 configurations")
+        await user.press("a", *"z across, x", "enter")
+        await user.until("x \\ z")
+
+
+async def test_the_mouse_and_the_palette_and_the_last_case(kernel_file):
+    target = f"{kernel_file(REFERENCE)}:double/reference"
+    async with opened(target) as user:
+        await user.measures()
+        await user.pilot.click("#top", (user.screen.index("6 History"), 0))
+        assert user.app.view.id == "history"
+        await user.press("ctrl+p", *"Larger shape")
+        await user.until("Take a larger shape")
+        await user.pilot.pause(0.5)
+        await user.measures("enter")
+    async with opened("gemm/numba", named=False) as user:
+        run = await user.measures()
+        assert (run.target, run.shape) == (target, {"n": 2048})
+
+
+@pytest.mark.parametrize(("values", "glyphs"), [((100, 100.1), "▄▄"), ((50, 100), "▂▄"), ((None, 999), " ▲")])
+def test_charts_start_at_zero(values, glyphs):
+    (row,) = bars.rows([(value, "one") for value in values], 200, 1)
+    assert "".join(text for text, _ in row) == glyphs
