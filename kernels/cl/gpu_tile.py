@@ -11,13 +11,18 @@ WORKGROUP = (16, 8)
 """With the default block, a tile of 64 x 64."""
 
 _REGISTER_FILE_BYTES = 256 << 10  # a workgroup's share on the largest GPUs
+_ITEM_REGISTERS = 256
 
 
 def fits(device: Device, dtype: str, workgroup: tuple[int, ...], MR: int, NR: int, KT: int) -> bool:
-    """Whether the slabs fit local memory, and the tile a register file."""
+    """Whether the slabs fit local memory, the tile a register file, and each share of a slab a work-item."""
     down, across = _lanes(workgroup)
     rows, columns, size = down * MR, across * NR, SIZES[dtype]
-    return KT * (rows + columns + 8) * size <= device.local_bytes and rows * columns * size <= _REGISTER_FILE_BYTES
+    return (
+        KT * (rows + columns + 8) * size <= device.local_bytes
+        and rows * columns * size <= _REGISTER_FILE_BYTES
+        and KT * (rows + columns) <= _ITEM_REGISTERS * down * across
+    )
 
 
 def fits_words(device: Device, workgroup: tuple[int, ...], MR: int, NR: int, KT: int) -> bool:

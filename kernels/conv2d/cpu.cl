@@ -10,7 +10,7 @@ __kernel void conv2d(int height, int width, int cin, int cout, int window, int s
     if (out_x >= out_width || out_y >= out_height || channel >= cout) return;
     const int top = out_y * stride - pad_top, left = out_x * stride - pad_left;
     // Away from the sides, a row of the window is one run of memory.
-    const int run = left >= 0 && left + (ROWS - 1) * stride + window <= width ? window : 1;
+    const int run = left >= 0 && left + (ROWS - 1L) * stride + window <= width ? window : 1;
     panels += (size_t)channel * window * window * cin;
 
     tile sum;

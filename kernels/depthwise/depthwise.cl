@@ -3,7 +3,10 @@
 // It may also fix CHANNELS, which is otherwise 0.
 #include "../cl/vector.h"
 
-#define SPAN(pixels) ((pixels - 1) * STRIDE + WINDOW)
+// The loops count only the rows and columns that some window meets: PLACE is where the n-th of them lies.
+#define STEP (STRIDE < WINDOW ? STRIDE : WINDOW)
+#define MET(pixels) ((pixels - 1) * STEP + WINDOW)
+#define PLACE(n) ((n) + (long)(n) / WINDOW * (STRIDE - STEP))
 #if WINDOW <= 7
 #define ALONG_WINDOW UNROLL
 #else
@@ -18,15 +21,15 @@ typedef struct {
 INLINE void convolve(vec sum[PY][PX], const __global T *x, const __global T *weights, view at, bool padded) {
     UNROLL for (int i = 0; i < PY; i++)
         UNROLL for (int j = 0; j < PX; j++) sum[i][j] = 0;
-    ALONG_WINDOW for (int row = 0; row < SPAN(PY); row++) {
-        if (padded && (uint)(at.top + row) >= at.height) continue;
-        const __global T *line = x + ((long)(at.top + row) * at.width + at.left) * at.channels;
-        ALONG_WINDOW for (int column = 0; column < SPAN(PX); column++) {
-            const bool inside = !padded || (uint)(at.left + column) < at.width;
-            const vec pixel = inside ? load(line + (long)column * at.channels) : (vec)0;
+    ALONG_WINDOW for (int row = 0; row < MET(PY); row++) {
+        if (padded && (ulong)(at.top + PLACE(row)) >= at.height) continue;
+        const __global T *line = x + ((at.top + PLACE(row)) * at.width + at.left) * at.channels;
+        ALONG_WINDOW for (int column = 0; column < MET(PX); column++) {
+            const bool inside = !padded || (ulong)(at.left + PLACE(column)) < at.width;
+            const vec pixel = inside ? load(line + PLACE(column) * at.channels) : (vec)0;
             UNROLL for (int i = 0; i < PY; i++)
                 UNROLL for (int j = 0; j < PX; j++) {
-                    const uint dy = row - i * STRIDE, dx = column - j * STRIDE;
+                    const uint dy = row - i * STEP, dx = column - j * STEP;
                     if (dy < WINDOW && dx < WINDOW) sum[i][j] += pixel * load(weights + (dy * WINDOW + dx) * VW);
                 }
         }
@@ -45,7 +48,8 @@ __kernel void depthwise(int height, int width, int channels, int out_height, int
     const int out_y = (get_group_id(1) * size_y + item / size_z / size_x) * PY;
     if (out_x >= out_width || out_y >= out_height) return;
     const view at = {height, width, channels, out_y * STRIDE - pad_top, out_x * STRIDE - pad_left};
-    const bool inside = at.top >= 0 && at.left >= 0 && at.top + SPAN(PY) <= height && at.left + SPAN(PX) <= width;
+    const bool inside = at.top >= 0 && at.top + PLACE(MET(PY) - 1) < height &&
+                        at.left >= 0 && at.left + PLACE(MET(PX) - 1) < width;
     y += ((size_t)out_y * out_width + out_x) * channels;
 
     ROLLED for (int own = first; own < min(first + SLICE, channels); own += VW) {

@@ -74,6 +74,7 @@ def on_narrower(function, vector_bytes):
         ("depthwise/opencl", shapes(**IMAGE, channels=(17, 31, 47, 263), kernel=3, stride=1), (2, 3, 2), {}),
         ("depthwise/opencl", shapes(**IMAGE, channels=(48, 272), kernel=4, stride=2), (4, 2, 1), {"PX": 2}),
         ("depthwise/opencl", shapes(8, **IMAGE, channels=1, kernel=9, stride=3), (4, 4, 1), {}),
+        ("depthwise/opencl", shapes(8, height=(3, 21), width=(5, 47), channels=6, kernel=2, stride=5), (2, 2, 1), {}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
