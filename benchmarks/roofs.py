@@ -1,7 +1,7 @@
 """The roofs against the architecture's peak, against clpeak, and against every built-in kernel.
 
 python benchmarks/roofs.py                          the peak and the kernels
-python benchmarks/roofs.py clpeak                   takes minutes on a CPU
+python benchmarks/roofs.py clpeak                   needs clpeak, and a driver that it can use
 python benchmarks/roofs.py axpy gemm --verbose      these problems only, with a row for each run
 """
 
@@ -66,8 +66,8 @@ def peak(roofs, pipes):
 
 
 def clpeak(roofs, roof, vendors):
-    """clpeak's best vector width, on its first device, timed by events so that launches do not count against it."""
-    environment = os.environ | ({"OCL_ICD_VENDORS": vendors} if vendors else {})
+    """At its best: its fastest vector width, timed by events, and with PoCL's threads pinned. On its first device."""
+    environment = os.environ | {"POCL_AFFINITY": "1"} | ({"OCL_ICD_VENDORS": vendors} if vendors else {})
     command = ["clpeak", "-p", "0", "-d", "0", "--use-event-timer", CLPEAK[roof]]
     text = subprocess.run(command, env=environment, capture_output=True, text=True, check=False).stdout
     if not (rates := re.findall(r"(?:float|double)\d* +: +([\d.]+)", text)):
