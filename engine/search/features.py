@@ -11,6 +11,8 @@ from ..space import Space
 
 Points = NDArray[np.float32]
 Rows = NDArray[np.int64]
+Column = tuple[NDArray[np.integer], NDArray[np.float64]]
+"""Each row's index into some numbers, and the numbers."""
 
 _WORKGROUP_AXIS = re.compile(
     r"(work_?group|wg|group|(thread_?)?block|local(_work)?|threads|[lb]s|dim)[._]?(size|dim)?[._]?[xyz012]"
@@ -29,7 +31,8 @@ class Features:
         self.groups = np.empty(0, np.int64)
         self.oddness = np.zeros(len(space), np.int16)
         """How many of each row's values are not powers of two."""
-        sizes = []
+        workgroup: list[Column] = []
+        others: list[Column] = []
         for axis, (name, values) in enumerate(zip(space.names, space.values, strict=True)):
             codes = space.codes[:, axis]
             if (numbers := _numbers(values)) is None:
@@ -37,20 +40,24 @@ class Features:
                 continue
             self._add_numbers(codes, numbers)
             self.oddness += ~_is_power_of_two(numbers)[codes]
-            if len(values) > 1 and numbers.min() > 0 and _WORKGROUP_AXIS.fullmatch(name):
-                sizes.append(numbers[codes])
-        if len(sizes) > 1:
-            products, inverse = np.unique(np.prod(sizes, axis=0), return_inverse=True)
-            self._add_numbers(inverse, products)
+            if len(values) > 1 and numbers.min() > 0:
+                (workgroup if _WORKGROUP_AXIS.fullmatch(name) else others).append((codes, numbers))
+        if len(workgroup) > 1:
+            self._add_numbers(*_product(workgroup))
+        if len(others) > 1:  # tiles, vector widths and unrolling multiply into the work of one work-item
+            self._add_scale(*_product(others))
 
     def of(self, rows: Rows) -> Points:
         return np.hstack([np.empty((len(rows), 0), np.float32), *(table[codes[rows]] for codes, table in self._tables)])
 
     def _add_numbers(self, codes: NDArray[np.integer], numbers: NDArray[np.float64]) -> None:
-        scale = np.log2(numbers) if numbers.min() > 0 else np.arcsinh(numbers)  # as a logarithm, but defined at zero
-        self._add(codes, ((scale - scale.min()) / (np.ptp(scale) or 1))[:, None])
+        self._add_scale(codes, numbers)
         if len(numbers) > 2:
             self._add(codes, _is_power_of_two(numbers)[:, None])
+
+    def _add_scale(self, codes: NDArray[np.integer], numbers: NDArray[np.float64]) -> None:
+        scale = np.log2(numbers) if numbers.min() > 0 else np.arcsinh(numbers)  # as a logarithm, but defined at zero
+        self._add(codes, ((scale - scale.min()) / (np.ptp(scale) or 1))[:, None])
 
     def _add(self, codes: NDArray[np.integer], table: NDArray[np.generic]) -> None:
         if (table != table[0]).any():
@@ -62,6 +69,14 @@ def _numbers(values: Sequence[Value]) -> NDArray[np.float64] | None:
     if any(isinstance(value, str) or not abs(value) < 1e30 for value in values):
         return None
     return np.array(values, np.float64)
+
+
+def _product(columns: list[Column]) -> Column:
+    product = np.ones(len(columns[0][0]))
+    for codes, numbers in columns:
+        product = np.clip(product * numbers[codes], 1e-200, 1e200)
+    numbers, codes = np.unique(product, return_inverse=True)
+    return codes, numbers
 
 
 def _is_power_of_two(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -13,10 +13,16 @@ from .process import Covariance, Posterior, Vector
 
 Mask = NDArray[np.bool_]
 
-_OPENING = 10
+_OPENING = 8
 """Trials chosen before the model is."""
 _BOLDNESS = 1.5
 """Widens the model's deviation, which is overconfident about a rugged space."""
+_TIE = 0.05
+"""Times within about this share of each other rank almost alike, so that neither noise nor a plateau holds the search."""
+_MARGIN = 0.25
+"""An improvement counts only beyond this, in normal scores."""
+_ODD_DOUBT = 10
+"""For about this many trials, values that are not powers of two are held back."""
 _MAX_POINTS = 200
 _MAX_CANDIDATES = 20_000
 _GROWTH = 0.15
@@ -73,7 +79,8 @@ class Guided:
         self._room -= len(self._unmodelled)
         self._unmodelled = []
         means, deviations, believed = self._posterior.predict(self._scores())
-        gains = _expected_improvement(float(believed.min()) - means, _BOLDNESS * deviations)
+        gains = _expected_improvement(float(believed.min()) - _MARGIN - means, _BOLDNESS * deviations)
+        gains = gains * np.exp(-_ODD_DOUBT / len(self._times) * self._features.oddness[self._candidates])
         return int(self._candidates[np.where(open_[self._candidates], gains, -np.inf).argmax()])
 
     def _rebuild(self, open_: Mask) -> Posterior:
@@ -110,10 +117,10 @@ class Guided:
 
     def _scores(self) -> Vector:
         """The points' ranks as normal scores, so that neither a very slow trial nor a failure bends the model."""
-        times = np.array([self._times[row] for row in self._points])
-        ordered = np.sort(times[~np.isnan(times)])
-        ranks = (ordered.searchsorted(times, "left") + ordered.searchsorted(times, "right")) / 2
-        return np.where(np.isnan(times), np.nan, special.ndtri(ranks / max(1, len(ordered))))
+        logs = np.log(np.clip([self._times[row] for row in self._points], 1e-30, 1e30))
+        known = logs[~np.isnan(logs)]
+        ranks = special.ndtr((logs[:, None] - known) / _TIE).sum(axis=1) / max(1, len(known))
+        return np.where(np.isnan(logs), np.nan, special.ndtri(ranks))
 
 
 def _expected_improvement(gaps: NDArray[np.float32], deviations: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -12,7 +12,7 @@ from .features import Points
 Vector = NDArray[np.float64]
 
 _CONSTANT = 1.0
-_WEIGHT_PRIOR = (0.3, 1.0)
+_WEIGHT_PRIOR = (0.3, 0.7)
 """A log-normal prior, as its median and the deviation of its logarithm."""
 _SIGNAL_PRIOR = (1.0, 0.5)
 _NOISE_PRIOR = (0.01, 1.0)
