@@ -55,6 +55,7 @@ def main():
                 print("{:12}{:6}{:7.0f}{:>10}{:>10}{:>15}".format(sides, size, run.rate("gbps", ours_ns), *cells))
         targets = [
             ("memcpy", "geometric mean", geometric_mean, 0.8),
+            ("numpy", "geometric mean", geometric_mean, 5),
             ("numpy", "least", min, 5),
             ("per element", "XNNPACK's case", min, 2),
         ]

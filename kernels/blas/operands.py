@@ -20,7 +20,7 @@ def signed(rng: np.random.Generator, shape: int | tuple[int, ...], dtype: str) -
     """Values of either sign and of size 0.5 to 1, so that leaving out any one of them shows in a sum."""
     if np.max(shape) > _LONGEST:
         raise ValueError(f"BLAS counts in 32 bits, so a size can be at most {_LONGEST}")
-    values: Array = rng.random(shape, np.dtype(dtype))  # type: ignore[arg-type]
+    values: Array = rng.random(shape, np.dtype(dtype))
     values -= 0.5
     values += np.copysign(0.5, values)
     return values

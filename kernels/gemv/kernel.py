@@ -20,8 +20,8 @@ def _gemv(m: Value, n: Value, a: Pointer, x: Pointer, y: Pointer) -> None:
                     strip.prefetch(row)
                 row_sums[strip.slot].set(simd.fma(strip.read(row), shared, row_sums[strip.slot]))
         wholes = [sum(others, start=one.get()) for one, *others in sums]
-        for row in range(0, height, lanes):
-            (y + first + row).store(sum_each(wholes[row : row + lanes]))
+        for done in range(0, height, lanes):
+            (y + first + done).store(sum_each(wholes[done : done + lanes]))
 
 
 @simd.kernel

@@ -103,20 +103,31 @@ def _stacks(
 
 
 class _Prefetcher:
-    """Reads the next block into the cache, row by row, spread over the tiles of this one."""
+    """Reads the next block into the level-2 cache, in the order of its addresses, evenly over this block's tiles."""
 
     def __init__(self, plan: Plan, block: Pointer, pitch: Value, rows: Value) -> None:
         self._plan, self._pitch = plan, pitch
-        self._next, self._end = simd.Variable(block.address), block.address + rows * pitch
+        self._row, self._end = simd.Variable(block.address), block.address + rows * pitch
+        self._offset = simd.Variable(0)
 
     def step(self) -> None:
         plan = self._plan
         if not plan.prefetch:
             return
-        count = simd.ceil_div(plan.block_rows, plan.tile_rows) * (plan.block_columns // plan.tile_columns)
-        stop = simd.minimum(self._next + simd.ceil_div(plan.block_rows, count) * self._pitch, self._end)
+        steps = simd.ceil_div(plan.block_rows, plan.tile_rows) * (plan.block_columns // plan.tile_columns)
         span = plan.block_columns * plan.in_step
-        with simd.loop(self._next.get(), stop, self._pitch) as row:
-            for byte in (*range(0, span - 1, LINE_BYTES), span - 1):
-                Pointer.at(row + byte, np.uint8).prefetch(2)
-        self._next.set(stop)
+        if steps <= plan.block_rows:
+            stop = simd.minimum(self._row + simd.ceil_div(plan.block_rows, steps) * self._pitch, self._end)
+            with simd.loop(self._row.get(), stop, self._pitch) as row:
+                self._fetch(row, span)
+            self._row.set(stop)
+            return
+        piece = simd.ceil_div(span, steps // plan.block_rows)
+        self._fetch(self._row + self._offset, piece)
+        row_done = self._offset + piece >= span
+        self._offset.set(simd.select(row_done, 0, self._offset + piece))
+        self._row.set(self._row + simd.select(row_done, self._pitch, 0))
+
+    def _fetch(self, address: Value, count: int) -> None:
+        for byte in [*range(0, count, LINE_BYTES), *([count - 1] if self._plan.ragged else [])]:
+            Pointer.at(address + byte, np.uint8).prefetch(2)

@@ -39,6 +39,16 @@ class Layout:
     source: Matrix
     target: Matrix
 
+    def validate(self) -> None:
+        if max(self.source.rows, self.source.columns, self.source.size) > _LARGEST:
+            raise ValueError(f"height, width and element_size can be at most {_LARGEST}")
+        for side, matrix in (("in", self.source), ("out", self.target)):
+            strides = ("element", matrix.element_stride, matrix.size), ("row", matrix.row_stride, matrix.row_bytes)
+            for part, stride, least in strides:
+                if stride < least:
+                    key = f"{side}_{part}_stride"
+                    raise ValueError(f"{key}={stride} makes {part}s overlap: it must be at least {least} bytes")
+
 
 def layout(
     height: int,
@@ -50,27 +60,16 @@ def layout(
     out_element_stride: int | None = None,
     **_: object,
 ) -> Layout:
-    """Fills in the strides that are left out, and refuses any that make elements or rows overlap."""
-    if max(height, width, element_size) > _LARGEST:
-        raise ValueError(f"height, width and element_size can be at most {_LARGEST}")
+    """A stride that is left out leaves no gap."""
     return Layout(
-        _matrix("in", height, width, element_size, in_row_stride, in_element_stride),
-        _matrix("out", width, height, element_size, out_row_stride, out_element_stride),
+        _matrix(height, width, element_size, in_row_stride, in_element_stride),
+        _matrix(width, height, element_size, out_row_stride, out_element_stride),
     )
 
 
-def _matrix(side: str, rows: int, columns: int, size: int, row_stride: int | None, step: int | None) -> Matrix:
+def _matrix(rows: int, columns: int, size: int, row_stride: int | None, step: int | None) -> Matrix:
     step = size if step is None else step
-    if step < size:
-        raise ValueError(f"{side}_element_stride={step} makes elements overlap: it must be at least {size} bytes")
-    if row_stride is None or rows == 1:
-        row_stride = columns * step
-    matrix = Matrix(rows, columns, size, row_stride, step)
-    if row_stride < matrix.row_bytes:
-        raise ValueError(
-            f"{side}_row_stride={row_stride} makes rows overlap: it must be at least {matrix.row_bytes} bytes"
-        )
-    return matrix
+    return Matrix(rows, columns, size, columns * step if row_stride is None or rows == 1 else row_stride, step)
 
 
 def floor_power(count: int) -> int:

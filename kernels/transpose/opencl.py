@@ -52,7 +52,7 @@ def _element_options(matrices: Layout, widest: int) -> list[str]:
 
 
 def _block_side(matrices: Layout, run: int) -> int:
-    return max(run // floor_power(matrices.source.size), 4)
+    return max(run // floor_power(matrices.source.size), 8)
 
 
 def _cpu_grid(matrices: Layout, run: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Chooses how the numba kernel moves a layout. All of a plan is constant in the compiled code."""
 
+import math
 from collections import Counter
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,8 @@ class Plan(NamedTuple):
     route: Route
     """How a tile reaches the target: see routes.py."""
     prefetch: bool
+    ragged: bool
+    """Whether a run that is prefetched may start inside a line, and so reach into one more."""
     gather_columns: int
     """If not 0, this many columns of a block are copied together before their tiles are read."""
 
@@ -41,7 +44,7 @@ class Plan(NamedTuple):
 def plan(layout: Layout) -> Plan:
     source, target = layout.source, layout.target
     size = source.size
-    rows, columns = (max(_RUN_BYTES // floor_power(matrix.element_stride), 4) for matrix in (target, source))
+    rows, columns = (max(_RUN_BYTES // floor_power(matrix.element_stride), 8) for matrix in (target, source))
     crowded = _crowded(source.row_stride, min(source.rows, rows))
     tile = _tile(layout, crowded)
     large = outgrows_cache(source.bytes + target.bytes)
@@ -54,10 +57,23 @@ def plan(layout: Layout) -> Plan:
         rows = source.rows
     # The hardware's prefetcher is enough for one run of short rows, for a few long rows, and for huge elements.
     prefetch = large and source.row_stride >= LINE_BYTES and source.rows >= 8 and source.element_stride <= _LONG_BYTES
+    ragged = prefetch and math.gcd(source.row_stride, columns * source.element_stride) % LINE_BYTES != 0
     line = LINE_BYTES // room(size)
     gathers = crowded and tile.kind == "network" and tile.columns < line <= source.columns and route != "joined"
-    steps = source.element_stride, target.element_stride
-    return Plan(size, *steps, *tile, rows, columns, route, prefetch, line if gathers else 0)
+    return Plan(
+        size=size,
+        in_step=source.element_stride,
+        out_step=target.element_stride,
+        kind=tile.kind,
+        tile_rows=tile.rows,
+        tile_columns=tile.columns,
+        block_rows=rows,
+        block_columns=columns,
+        route=route,
+        prefetch=prefetch,
+        ragged=ragged,
+        gather_columns=line if gathers else 0,
+    )
 
 
 def outgrows_cache(footprint: int) -> bool:
@@ -92,7 +108,7 @@ def _tile(layout: Layout, crowded: bool) -> Tile:
     side = 4 if size < LINE_BYTES else 1
     elements = Tile("element", min(side, floor_power(height)), min(side, floor_power(width)))
     padded = size != room(size)
-    moves_bytes = machine.arm or "ssse3" in machine.features
+    moves_bytes = machine.arm or machine.vector_bytes > 16 or "ssse3" in machine.features
     if size > 8 or not (source.packed and target.packed) or (padded and not moves_bytes):
         return elements
 

@@ -35,6 +35,7 @@ def _elements(data: Bytes, matrix: Matrix) -> NDArray[Any]:
 )
 def transpose(rng: np.random.Generator, **shape: Any) -> Case:
     matrices = layout(**shape)
+    matrices.validate()
     old, new = matrices.source, matrices.target
     source = np.frombuffer(rng.bytes(old.bytes), np.uint8).copy()
     # A target with gaps is updated in place, so that the check sees whether they kept their bytes.
