@@ -11,10 +11,11 @@ from ..launch import Scratch
 from ..simd import Pointer, Value
 from .split import rectangles
 from .sweep import Span, even, pieces
-from .tile import Tiling
+from .tile import MAX_ROWS, Tiling
 
 PARAMS = {"KC": [512, 128, 256, 384, 768, 1024]}
 """The depth of a block. Its width, NC, is whatever then fills half of the L2 cache."""
+_STREAMING_DEPTH = 32
 
 
 def scratch(threads: int, dtype: str, KC: int) -> list[Scratch]:
@@ -54,7 +55,9 @@ class Block(NamedTuple):
 def blocks(tiling: Tiling, m: Value, n: Value, k: Value, rooms: Rooms, *, lower: bool = False) -> Iterator[Block]:
     """Loop over the blocks of an m × n × k product, on the threads."""
     start, threads, KC, NC = rooms
-    depth = even(k, KC, tiling.lanes)
+    # With few rows the time goes on reading the right operand, which is quickest along a few of its rows at a time.
+    streams = (m <= 2 * MAX_ROWS) & (n > NC)
+    depth = even(k, simd.select(streams, simd.minimum(KC, _STREAMING_DEPTH), KC), tiling.lanes)
     width = simd.Variable(NC)
     with simd.when(n > NC):  # a shallow block has room for more columns
         width.set(KC * NC // simd.round_up(simd.minimum(k, depth), tiling.lanes) // tiling.columns * tiling.columns)

@@ -7,14 +7,14 @@ import numpy as np
 
 from .. import simd
 from ..matmul.sweep import Span, pieces
-from ..matmul.tile import MAX_ROWS, Matrix, evenly_spaced
+from ..matmul.tile import Matrix, evenly_spaced
 from ..simd import Pointer, Value
 from ..simd.shuffles import sum_each
 from .arithmetic import Dot
 
 
 def rows_at_once() -> int:
-    return min(MAX_ROWS, simd.host().lanes(np.int32))
+    return min(simd.host().registers // 4, simd.host().lanes(np.int32))
 
 
 @simd.routine
