@@ -122,7 +122,19 @@ def _convolve(
 
 def build() -> Any:
     @simd.kernel
-    def conv2d(height, width, cin, cout, kernel, stride, x, weights, y, packed, room):  # type: ignore[no-untyped-def]
+    def conv2d(
+        height: Any,
+        width: Any,
+        cin: Any,
+        cout: Any,
+        kernel: Any,
+        stride: Any,
+        x: Any,
+        weights: Any,
+        y: Any,
+        packed: Any,
+        room: Any,
+    ) -> None:
         _convolve(height, width, cin, cout, kernel, stride, x, y, packed, room)
 
     return conv2d

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..blas.operands import Array, signed
+from ..blas.operands import Array, cancellation, signed
 from ..case import Case, Out
 from ..declare import problem
 from ..window.taps import outputs, pixels_read, taps
@@ -38,6 +38,7 @@ def conv2d(rng: np.random.Generator, height: int, width: int, cin: int, cout: in
         expect={"y": y},
         flops=2 * y.size * kernel**2 * cin,
         bytes=4 * (pixels_read(height, width, kernel, stride) * cin + weights.size + y.size),
+        atol=cancellation(kernel**2 * cin, "float32"),
     )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..blas.operands import Array, signed
+from ..blas.operands import Array, cancellation, signed
 from ..case import Case, Out
 from ..declare import problem
 from ..window.taps import outputs, pixels_read, taps
@@ -37,6 +37,7 @@ def depthwise(rng: np.random.Generator, height: int, width: int, channels: int, 
         expect={"y": y},
         flops=2 * y.size * kernel**2,
         bytes=4 * (pixels_read(height, width, kernel, stride) * channels + weights.size + y.size),
+        atol=cancellation(kernel**2, "float32"),
     )
 
 

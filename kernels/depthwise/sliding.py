@@ -135,7 +135,9 @@ def build(kernel: int, stride: int, channels: int) -> Any:
     lanes = min(simd.host().lanes(np.float32), 1 << channels.bit_length() - 1)
 
     @simd.kernel
-    def depthwise(height, width, channels, kernel, stride, x, weights, y, zeros):  # type: ignore[no-untyped-def]
+    def depthwise(
+        height: Any, width: Any, channels: Any, kernel: Any, stride: Any, x: Any, weights: Any, y: Any, zeros: Any
+    ) -> None:
         _convolve(size, step, lanes, height, width, channels, x, weights, y, zeros)
 
     return depthwise

@@ -77,7 +77,7 @@ def _large(tiling: Tiling, m: Value, n: Value, k: Value, a: Pointer, b: Pointer,
 def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, scratch: Pointer) -> None:
     tiling, rooms = Tiling(c.dtype), Rooms(scratch, *scratch.shape)
     small = (n * k <= simd.host().l1_bytes // b.dtype.itemsize) & (k <= rooms.depth) & ~outgrows_cache(tiling, m, n, k)
-    small &= worth_waking(tiling, m, n, k, rooms.count) <= 1
+    small &= worth_waking(tiling, m, n, k, rooms.threads) <= 1
     if not masks_columns():
         small &= (n - thin.leftover(tiling, n, k)) % tiling.lanes == 0
     for is_small in simd.branch(small):

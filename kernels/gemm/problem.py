@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..blas.operands import DTYPES, signed
+from ..blas.operands import DTYPES, cancellation, signed
 from ..case import Case, Out
 from ..declare import problem
 from ..jit import cached
@@ -24,6 +24,7 @@ def gemm(rng: np.random.Generator, m: int, n: int, k: int, dtype: str) -> Case:
         expect={"c": np.matmul(a, b, dtype=np.float64)},
         flops=2 * m * n * k,
         bytes=(m * k + k * n + m * n) * a.itemsize,
+        atol=cancellation(k, dtype),
     )
 
 

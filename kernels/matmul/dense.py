@@ -32,7 +32,7 @@ class Rooms(NamedTuple):
     """The buffer from `scratch`, and its shape."""
 
     start: Pointer
-    count: Value
+    threads: Value
     depth: Value
     width: Value
 

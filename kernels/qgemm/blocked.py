@@ -192,8 +192,21 @@ def _multiply(
 def build() -> Any:
     @simd.kernel
     def qgemm(
-        m, n, k, lhs, rhs, result, lhs_offset, rhs_offset, multiplier, shift, result_offset, rooms, terms, copies
-    ):  # type: ignore[no-untyped-def]
+        m: Any,
+        n: Any,
+        k: Any,
+        lhs: Any,
+        rhs: Any,
+        result: Any,
+        lhs_offset: Any,
+        rhs_offset: Any,
+        multiplier: Any,
+        shift: Any,
+        result_offset: Any,
+        rooms: Any,
+        terms: Any,
+        copies: Any,
+    ) -> None:
         _multiply(
             m, n, k, lhs, rhs, result, lhs_offset, rhs_offset, multiplier, shift, result_offset, rooms, terms, copies
         )

@@ -18,12 +18,10 @@ specialise, while `loop` and `when` run in the kernel:
         scale(n, alpha, x)
 """
 
-from .control import Routine, branch, loop, routine, switch, when
+from .control import branch, loop, routine, switch, when
 from .entry import kernel, staged
 from .machine import Machine, host
 from .maths import (
-    any_of,
-    broadcast,
     call,
     ceil_div,
     concatenate,
@@ -48,12 +46,9 @@ __all__ = [
     "Int",
     "Machine",
     "Pointer",
-    "Routine",
     "Value",
     "Variable",
-    "any_of",
     "branch",
-    "broadcast",
     "builder",
     "call",
     "ceil_div",

@@ -31,17 +31,8 @@ class Machine:
     def registers(self) -> int:
         return 32 if self.arm or self.vector_bytes == 64 else 16
 
-    @property
-    def fused(self) -> bool:
-        """Whether a multiply and an add are one instruction."""
-        return self.arm or "fma" in self.features
-
     def lanes(self, dtype: DTypeLike) -> int:
         return self.vector_bytes // np.dtype(dtype).itemsize
-
-    def masks(self, dtype: DTypeLike) -> bool:
-        """Whether a masked load or store is one instruction. If not, it branches on every lane."""
-        return self.vector_bytes == 64 or (self.vector_bytes == 32 and np.dtype(dtype).itemsize >= 4)
 
 
 @cache

@@ -29,10 +29,6 @@ def zeros(dtype: DTypeLike, lanes: int = 1) -> Value:
     return Value(ir.Constant(llvm_type(dtype, lanes), None), dtype)
 
 
-def broadcast(scalar: Value, lanes: int) -> Value:
-    return scalar.broadcast(lanes)
-
-
 def iota(lanes: int, dtype: DTypeLike = np.int32) -> Value:
     return constant(range(lanes), dtype)
 
@@ -100,7 +96,3 @@ def reduce(vector: Value, operation: Literal["add", "min", "max"] = "add") -> Va
         low, high = shuffle(vector, vector, range(half)), shuffle(vector, vector, range(half, 2 * half))
         vector = low + high if operation == "add" else (minimum if operation == "min" else maximum)(low, high)
     return vector
-
-
-def any_of(mask: Value) -> Value:
-    return call(f"llvm.vector.reduce.or.{mask.suffix}", np.bool_, 1, mask)

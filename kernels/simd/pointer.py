@@ -57,7 +57,11 @@ class Pointer:
         (self + index).store(value if isinstance(value, Value) else constant(value, self.dtype))
 
     def load(self, lanes: int = 1, mask: Value | None = None) -> Value:
-        """Lanes that the mask leaves out are zero, and their memory is not touched."""
+        """Lanes that the mask leaves out are zero, and their memory is not touched.
+
+        A masked load or store is one instruction on AVX-512, and on AVX2 for 4 bytes or more a lane. Elsewhere it
+        branches on every lane, so keep it out of inner loops.
+        """
         address = self._to(lanes)
         if mask is None:
             return Value(builder().load(address, align=1), self.dtype)
@@ -74,10 +78,10 @@ class Pointer:
         else:
             _call(f"llvm.masked.store.{value.suffix}.p0", ir.VoidType(), value.ir, address, I32(1), mask.ir)
 
-    def prefetch(self, level: int = 1, *, write: bool = False) -> None:
+    def prefetch(self, level: int = 1) -> None:
         """Ask for this line in the cache of that level, 1 to 3. Any address is safe."""
         address = builder().bitcast(self.ir, BYTE_POINTER)
-        _call("llvm.prefetch.p0", ir.VoidType(), address, I32(int(write)), I32(4 - level), I32(1))
+        _call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(4 - level), I32(1))
 
     def _to(self, lanes: int) -> Any:
         return builder().bitcast(self.ir, llvm_type(self.dtype, lanes).as_pointer())

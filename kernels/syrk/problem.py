@@ -4,14 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..blas.operands import DTYPES, Array, signed
+from ..blas.operands import DTYPES, Array, cancellation, signed
 from ..case import Case, Out
 from ..declare import problem
 from ..matmul import dense
 from . import blocked, opencl
-
-_RTOL = {"float32": 1e-5, "float64": 1e-12}
-"""Of the diagonal, which outgrows the other elements."""
 
 
 def _memory(n: int, k: int, dtype: str) -> int:
@@ -26,7 +23,8 @@ def syrk(rng: np.random.Generator, n: int, k: int, dtype: str) -> Case:
     lower = np.tri(n, dtype=bool)
 
     def check(c: Array) -> str | None:
-        close = np.abs(c - expected) <= _RTOL[dtype] * expected.max()
+        # The diagonal outgrows the other elements, so each has a tolerance of its own.
+        close = np.isclose(c, expected, rtol=cancellation(1, dtype), atol=cancellation(k, dtype))
         wrong = np.where(lower, ~close, ~np.isnan(c))  # an output starts as NaN
         if not wrong.any():
             return None

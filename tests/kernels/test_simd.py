@@ -46,7 +46,7 @@ def summarise(x, out, operation):
     fold("max", x, out + 1)
     for case in simd.switch(x.shape[0], [11, 12]):
         out[2] = case
-    for holds in simd.branch(simd.any_of(x.load(4) < -5)):
+    for holds in simd.branch(x.load(4)[1] < -5):
         out[3] = simd.sqrt(x[11]) if holds else -1
 
 
