@@ -2,8 +2,10 @@
 
 import os
 import statistics
+import sys
+import tempfile
 
-from kbench.engine import api, setup
+from kbench.engine import api, folders, setup
 from kbench.engine.jobs.run import meter_for
 
 # Some hosts set these for old OpenBLAS builds. They would hold the peer to narrower instructions than it can use.
@@ -40,5 +42,21 @@ def race(entries, rounds=5, slice_s=0.02, **options):
 def verdict(name, value, target, most=False):
     """Prints one target's line, and returns whether it holds."""
     holds = value <= target if most else value >= target
-    print(f"{'ok  ' if holds else 'MISS'} {name}: {value:.3g} (target {'≤' if most else '≥'} {target:g})")
+    print(f"{'ok  ' if holds else 'MISS'} {name}: {value:.3g} (target {'≤' if most else '≥'} {target:g})", flush=True)
     return holds
+
+
+def parts(*usual, optional=()):
+    """Runs the functions named on the command line, or the usual ones, each with an empty store, and exits.
+
+    Each returns whether its targets hold.
+    """
+    known, held = {part.__name__: part for part in (*usual, *optional)}, []
+    if unknown := set(sys.argv[1:]) - set(known):
+        sys.exit(f"unknown part {unknown.pop()}; choose from {', '.join(known)}")
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(folders.cache() / "numba"))
+    for part in [known[name] for name in sys.argv[1:]] or usual:
+        with tempfile.TemporaryDirectory() as os.environ["KBENCH_HOME"]:
+            print(f"\n{part.__name__}", flush=True)
+            held += part()
+    sys.exit(not all(held))

@@ -160,7 +160,7 @@ class Meter:
                 {"kernel": name, "time_ns": ns, "share": ns / total_ns} for name, ns in self._last.launch_ns
             ),
             machine=machine,
-            gpu=self._gpu and asdict(self._gpu),
+            gpu=asdict(self._gpu) if self._gpu else None,
             energy_j=self._energy_j(estimate.time_ns.median),
             notes=(*self.base.notes, *self._notes),
             times=(tally.times if exact else tally.glance()).copy(),

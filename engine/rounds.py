@@ -42,7 +42,7 @@ class Gap:
 def _trimmed(count: int) -> int | None:
     """How many ratios the sign test's interval leaves out at each end."""
     if count > 200:
-        return math.floor(count / 2 - 0.98 * count**0.5 - 0.5)
+        return math.floor(count / 2 - 0.98 * math.sqrt(count) - 0.5)
     tails = np.cumsum([math.comb(count, each) / 2**count for each in range(count)])
     return int((tails <= 0.025).sum()) - 1 if tails[0] <= 0.025 else None
 

@@ -76,7 +76,7 @@ NAMED: dict[str, Callable[[ProblemInfo], list[Changes]]] = {
 def expand(problem: ProblemInfo, given: str | Path | Sequence[Any]) -> list[Any]:
     """Each item is something that `parsing.shape` reads. Repeats are kept, as a model's total needs them."""
     if not isinstance(given, str | Path):
-        shapes = list(given)
+        shapes: list[Any] = list(given)
     elif (text := str(given).strip()).lower() in NAMED:
         shapes = NAMED[text.lower()](problem)
         if strays := [key for key in shapes[0] if key not in problem.defaults]:

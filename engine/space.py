@@ -11,6 +11,8 @@ from .protocol import Config, Value
 
 MAX_CONFIGS = 5_000_000
 WORKGROUP_AXES = ("workgroup.x", "workgroup.y", "workgroup.z")
+Rule = tuple[str, Value, bool]
+"""An axis, one of its values, and whether that value is pinned or excluded."""
 
 
 def flatten(config: Mapping[str, Any]) -> dict[str, Value]:
@@ -43,6 +45,14 @@ class Space:
             axis = self.names.index(name)
             mask &= self.codes[:, axis] == (self.values[axis].index(value) if value in self.values[axis] else -1)
         return mask
+
+    def allowed_by(self, rules: Sequence[Rule]) -> NDArray[np.bool_]:
+        """Pins on one axis are alternatives."""
+        allowed = np.ones(len(self), bool)
+        for name, value, pinned in (rule for rule in rules if rule[0] in self.names):
+            pins = [self.matching({name: other}) for axis, other, pin in rules if pin and axis == name]
+            allowed &= np.any(pins, axis=0) if pinned else ~self.matching({name: value})
+        return allowed
 
     def row(self, config: Mapping[str, Any]) -> int | None:
         flat = flatten(config)

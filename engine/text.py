@@ -30,7 +30,7 @@ def time_unit(time_ns: float) -> tuple[str, float]:
 
 
 def duration(time_ns: float | None, digits: int = 3) -> str:
-    if time_ns is None:
+    if time_ns is None or time_ns == float("inf"):
         return "-"
     unit, length_ns = time_unit(time_ns)
     return f"{figure(time_ns / length_ns, digits)} {unit}"

@@ -23,7 +23,7 @@ def commands(app: KbenchApp) -> Iterator[SystemCommand]:
             yield SystemCommand(
                 each.description,
                 escape(f"{each.tooltip} ({each.key_display or each.key})"),
-                partial(owner.run_action, each.action),
+                partial(app.run_action, each.action, owner),
             )
     for rate in (1, 2, 4, 10):
         yield SystemCommand(

@@ -58,7 +58,7 @@ def run_row(run: Run) -> dict[str, Any]:
     for prefix, values in (("shape", run.shape), ("config", run.config)):
         for key, value in values.items():
             name = f"{prefix}.{key}" if key in row or key in rest else key
-            row[name] = axes(value, "x") if key == "workgroup" else value
+            row[name] = axes(value, "x") if isinstance(value, tuple) else value
     return row | rest
 
 

@@ -18,7 +18,7 @@ def columns(rows: Rows) -> list[str]:
 
 def to_csv(rows: Rows) -> str:
     text, names = io.StringIO(), columns(rows)
-    cells = [names, *([row.get(name) for name in names] for row in rows)] if rows else []
+    cells: list[Sequence[Any]] = [names, *([row.get(name) for name in names] for row in rows)] if rows else []
     csv.writer(text, lineterminator="\n").writerows([map(_csv_cell, row) for row in cells])
     return text.getvalue()
 
@@ -34,7 +34,9 @@ def _csv_cell(value: Any) -> Any:
 
 def to_markdown(rows: Rows) -> str:
     names = [name for name in columns(rows) if any(row.get(name) not in (None, "") for row in rows)]
-    lines = [names, ["---"] * len(names), *([row.get(name) for name in names] for row in rows)] if rows else []
+    lines: list[Sequence[Any]] = (
+        [names, ["---"] * len(names), *([row.get(name) for name in names] for row in rows)] if rows else []
+    )
     return "".join(f"| {' | '.join(map(_markdown_cell, line))} |\n" for line in lines)
 
 

@@ -192,7 +192,7 @@ def across_runs(a: Run, b: Run, repeats: Sequence[Run] = ()) -> Comparison:
 
 
 def _differences(a: Run, b: Run) -> tuple[str, ...]:
-    facts = {
+    facts: dict[str, Sequence[object]] = {
         "shape": [pairs(run.shape, ",") for run in (a, b)],
         "device": [run.device for run in (a, b)],
         "driver": [run.driver if a.device == b.device else None for run in (a, b)],

@@ -46,9 +46,17 @@ class Function:
 def summarise(function: str, target: str, comparisons: Sequence[Comparison]) -> Function:
     good = [each for each in comparisons if each.speedup]
     ratios = [each.speedup for each in good if each.speedup]
-    rates = _rates([each.a for each in good]), _rates([each.b for each in good])
-    means = (statistics.fmean(ratios), statistics.geometric_mean(ratios)) if ratios else (None, None)
-    return Function(function, target, len(good), len(comparisons) - len(good), *rates, *means, comparisons)
+    return Function(
+        function,
+        target,
+        cases=len(good),
+        failed=len(comparisons) - len(good),
+        reference=_rates([each.a for each in good]),
+        kernel=_rates([each.b for each in good]),
+        time_ratio=statistics.fmean(ratios) if ratios else None,
+        geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
+        comparisons=comparisons,
+    )
 
 
 def _rates(runs: Sequence[Run]) -> Rates:

@@ -118,7 +118,7 @@ def _points(crew: Crew, setups: Sequence[Setup], shapes: Any) -> Job[list[_Point
                 site, target=replace(site.target, path=setup.target.path, parcel=setup.target.parcel)
             )
     require_applicable(setups[0], list(found.values()))
-    points = []
+    points: list[_Point] = []
     for name, site in found.items():
         whole = Counter(
             tuple(parsing.shape(site.problem, each, site.shape).items())

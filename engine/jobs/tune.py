@@ -7,15 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .. import parsing, search
 from ..errors import unknown
 from ..events import Event, Job, Progress, until
 from ..record import Run, jsonable
 from ..rounds import Gap
-from ..space import Space
+from ..space import Rule, Space
 
 DEFAULT_BUDGET = 200
 FINAL_S = 1.5
@@ -59,7 +56,7 @@ class Steering:
 
     next_rows: deque[int] = field(default_factory=deque)
     """Measured at once, over and above the budget."""
-    allowed: NDArray[np.bool_] | None = None
+    rules: Sequence[Rule] = ()
     stopped: bool = False
     """Go straight to the final."""
 
@@ -145,10 +142,12 @@ def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job
 
     def next_row() -> int | None:
         if steering.next_rows:
-            return steering.next_rows.popleft()
+            return min(steering.next_rows.popleft(), len(space) - 1)  # an edit may have shrunk the space
         if steering.stopped or len(trials.keys() | flying) >= total:
             return None
-        return opening.pop() if opening else strategy.ask(steering.allowed)
+        allowed = space.allowed_by(steering.rules) if steering.rules else None
+        first = opening.pop() if opening else None
+        return first if first is not None and (allowed is None or allowed[first]) else strategy.ask(allowed)
 
     def over() -> bool:
         return bool(trials) and (time.monotonic() >= deadline or (steering.stopped and not steering.next_rows))
@@ -169,7 +168,7 @@ def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job
         yield Tried(row, run)
         left_s = min(max(0, total - len(trials)) * (now - start) / done, deadline - now)
         yield Progress(ground.name, len(trials), max(total, len(trials)), max(0.0, left_s))
-    allowed = steering.allowed
-    able = [row for row, run in trials.items() if run.ok and (allowed is None or allowed[row])]
+    allowed = space.allowed_by(steering.rules)
+    able = [row for row, run in trials.items() if run.ok and allowed[row]]
     ranked = sorted(able, key=lambda row: score(trials[row]))
     return (yield from ground.conclude(trials, ranked, end - time.monotonic() if plan.max_time_s else None))

@@ -69,7 +69,7 @@ def _make(variant: HostVariant, asked: tuple[tuple[str, Any], ...]) -> Callable[
         raise KernelFault(Status.COMPILE_ERROR, message)
     for item in reach.reachable(made):
         if isinstance(item, Dispatcher) and is_users(item.py_func.__code__.co_filename):
-            item._cache = NullCache()  # numba's disk cache misses edits to helpers and to jit options
+            vars(item)["_cache"] = NullCache()  # numba's disk cache misses edits to helpers and to jit options
     return made
 
 

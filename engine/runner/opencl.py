@@ -191,7 +191,7 @@ class OpenCLBackend:
             loop.ready(loop.table([]), loop.table([*self._workspace.buffers, *self.extras]))
         else:
             evictor = _evictor(self._device.index)
-            cl.enqueue_fill_buffer(self._queue, evictor, np.uint32(0), 0, evictor.size).wait()
+            cl.enqueue_fill_buffer(self._queue, evictor, np.zeros(1, np.uint32), 0, evictor.size).wait()
 
     def clock_hz(self) -> float | None:
         """On the host: a probe inside a CPU device's kernel reads half the true clock."""
@@ -200,8 +200,10 @@ class OpenCLBackend:
     def time_transfers(self) -> dict[str, float]:
         """The median of five copies of all that the kernel reads to the device, and of all that it writes back."""
         buffers = [each for each in self._workspace.buffers if each.array.size]
-        sent = [(self._mirror(b).inner, b.initial) for b in buffers if b.role is not Role.OUTPUT]
-        fetched = [(np.zeros_like(b.array), self._mirror(b).inner) for b in buffers if b.role is not Role.INPUT]
+        sent: list[Any] = [(self._mirror(b).inner, b.initial) for b in buffers if b.role is not Role.OUTPUT]
+        fetched: list[Any] = [
+            (np.zeros_like(b.array), self._mirror(b).inner) for b in buffers if b.role is not Role.INPUT
+        ]
         result = {}
         with _driver_errors():
             for direction, copies, host in (("to_device", sent, 1), ("to_host", fetched, 0)):

@@ -11,16 +11,16 @@ import struct
 import sys
 from typing import BinaryIO
 
+import llvmlite.binding
 import pyopencl as cl
-from numpy._core._multiarray_umath import __cpu_features__
 
 PLATFORM = "Portable Computing Language"
 _RECORD_WORDS = 128
 _TARGETS = [  # the widest first; each is the oldest CPU with that instruction set
-    ("AVX512VNNI", b"cascadelake"),
-    ("AVX512BW", b"skylake-avx512"),
-    ("AVX2", b"haswell"),
-    ("SSE2", b"x86-64"),
+    ("avx512vnni", b"cascadelake"),
+    ("avx512bw", b"skylake-avx512"),
+    ("avx2", b"haswell"),
+    ("sse2", b"x86-64"),
 ]
 
 
@@ -32,7 +32,8 @@ def name_the_cpu(device: cl.Device) -> None:
         words = struct.unpack(f"{_RECORD_WORDS}Q", _peek(memory, device.int_ptr, 8 * _RECORD_WORDS))
         for slot in range(1, _RECORD_WORDS):
             if _peek(memory, words[slot], 8) == b"generic\0" and _peek(memory, words[slot - 1], 7) == b"x86_64-":
-                target = next(name for feature, name in _TARGETS if __cpu_features__[feature])
+                features = llvmlite.binding.get_host_cpu_features()
+                target = next(name for feature, name in _TARGETS if features.get(feature))
                 ctypes.c_char_p.from_address(
                     device.int_ptr + 8 * slot
                 ).value = target  # the constant outlives the driver

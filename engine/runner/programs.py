@@ -41,7 +41,7 @@ def _build(index: int, source: str, options: tuple[str, ...]) -> Program | Kerne
     """A failure is remembered too, so that a tuning pays for it once and not once per workgroup."""
     phases.enter(Phase.COMPILING)
     device = devices.handles()[index]
-    program = cl.Program(queue(index).context, source)
+    program: Any = cl.Program(queue(index).context, source)
     try:
         with warnings.catch_warnings(action="ignore"):  # pyopencl warns of any build log
             program.build([*options, "-cl-kernel-arg-info"], cache_dir=False)

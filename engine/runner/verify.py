@@ -46,7 +46,7 @@ def mismatch(
                 passed |= np.abs((a if a.dtype.kind in "fc" else a.astype(np.float64)) - b) <= limit
             if wrong := len(passed) - np.count_nonzero(passed):
                 first = first if count else start + int(passed.argmin())
-                count += wrong
+                count += int(wrong)
     if not count:
         return None
     index = ", ".join(str(int(each)) for each in np.unravel_index(first, got.shape or (1,)))

@@ -106,8 +106,8 @@ class Workspace:
                     message = f"changed the read-only input {buffer.name} at flat index {index}"
                     raise KernelFault(Status.WRONG, f"{message}; an array that is updated in place belongs in expect")
                 buffer.role = Role.RESTORED  # with no expect, this is the only way to learn that it is written
-        if message := self._custom_verdict() if self.case.check else self._verdict():
-            raise KernelFault(Status.WRONG, message)
+        if verdict := self._custom_verdict() if self.case.check else self._verdict():
+            raise KernelFault(Status.WRONG, verdict)
 
     def _verdict(self) -> str | None:
         for name, right in self.expect.items():

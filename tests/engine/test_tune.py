@@ -75,7 +75,7 @@ def test_steering(lab, waits):
     def steer(event):
         if isinstance(event, Planned):
             steering.next_rows.append(event.space.row({"ms": 3, "twin": 0}))
-            steering.allowed = ~event.space.matching({"ms": 1})
+            steering.rules = [("ms", 1, False)]
 
     tuning = finish(tune_live.tune(lab, Setup.of(waits([5, 1, 2, 3])), Plan(), (), steering), steer)
     assert [run.config["ms"] for run in tuning.trials] == [3, 5, 2] and tuning.best.config["ms"] == 2

@@ -73,7 +73,7 @@ def _comparison_text(comparison: Comparison) -> str:
             run.target,
             pairs(run.shape),
             config_brief(run.config),
-            duration(run.time_ns and run.median_ns),
+            duration(run.median_ns),
             wording.headline(run) if run.ok else "",
             wording.check_mark(run),
             run.id or "",

@@ -68,7 +68,7 @@ def _ranking(runs: Sequence[Run]) -> list[str]:
             run.target,
             wording.headline(run),
             wording.uncertainty(run),
-            duration(run.time_ns and run.median_ns),
+            duration(run.median_ns),
             wording.check_mark(run),
         )
         for run in sorted(runs, key=lambda run: (run.problem, run.median_ns))

@@ -71,7 +71,7 @@ def _sweep_text(result: Sweep) -> list[str]:
             pairs(run.shape),
             config_brief(run.config),
             wording.headline(run) if run.ok else "",
-            duration(run.time_ns and run.median_ns),
+            duration(run.median_ns),
             wording.check_mark(run),
             run.message or "",
         )

@@ -159,7 +159,7 @@ class CompareView(View):
         fastest_ns = min(shown.a.median_ns, shown.b.median_ns)
         for side, run, tone in (("A", shown.a, "two"), ("B", shown.b, "one")):
             figures = (
-                f"  {wording.headline(run)}  {duration(run.time_ns and run.median_ns)}  {wording.check_mark(run)}"
+                f"  {wording.headline(run)}  {duration(run.median_ns)}  {wording.check_mark(run)}"
                 if run.ok
                 else f"  {run.status}"
             )
@@ -181,7 +181,7 @@ class CompareView(View):
         facts = {
             "": ("A", "B"),
             "median": [duration(run.median_ns) for run in (shown.a, shown.b)],
-            "best": [duration(run.time_ns and run.time_ns.best) for run in (shown.a, shown.b)],
+            "best": [duration(run.time_ns.best if run.time_ns else None) for run in (shown.a, shown.b)],
             "spread": [percent(run.spread) for run in (shown.a, shown.b)],
             "samples": [f"{run.samples:,}" for run in (shown.a, shown.b)],
             "GHz": [figure(run.clock.mhz and run.clock.mhz / 1e3) for run in (shown.a, shown.b)],

@@ -48,7 +48,7 @@ class LiveView(View, can_focus=True):
     def __init__(self) -> None:
         super().__init__(id="live")
         self._state = LiveState()
-        self._chosen_metric: str | None = None
+        self._chosen_metric = ""
         self._frames = 0
         self._rate, self._time = Drawn(self._rate_chart, id="rate"), Drawn(self._time_chart, id="time")
         self._clock, self._both = Drawn(self._clock_chart, id="clock"), Drawn(self._sparklines, id="both")
@@ -95,11 +95,14 @@ class LiveView(View, can_focus=True):
 
     @property
     def _metric(self) -> str:
-        metrics = [*(self._state.run.metrics if self._state.run else ()), "time"]
-        return self._chosen_metric if self._chosen_metric in metrics else metrics[0]
+        return self._chosen_metric if self._chosen_metric in self._metrics else self._metrics[0]
+
+    @property
+    def _metrics(self) -> list[str]:
+        return [*(self._state.run.metrics if self._state.run else ()), "time"]
 
     def action_metric(self) -> None:
-        metrics = [*(self._state.run.metrics if self._state.run else ()), "time"]
+        metrics = self._metrics
         self._chosen_metric = metrics[(metrics.index(self._metric) + 1) % len(metrics)]
         self.enter()
 

@@ -73,7 +73,7 @@ class LiveTask:
             self._app.case = self._case
         self._app.live = replace(self._app.live, roofs=roofs.cached(lab.store))
         self._app.baseline = history.find(lab.store, history.BASELINE)
-        job = run_site(lab, site, setup, self._order.limits, _PACE)
+        job = run_site(lab, site, setup, self._order.limits, Pace() if self._order.limits else _PACE)
         try:
             while True:
                 if isinstance(event := next(job), Began):

@@ -133,7 +133,7 @@ class SweepView(View):
     def begin(self, fresh: bool) -> None:
         (targets, shapes), case, plan = self._plan(), self.kbench.case, self.kbench.launch.plan
         setups = [replace(case.setup, target=target, workgroup=None, params={}) for target in targets]
-        method = Method(cluster=plan and plan.cluster, fresh=fresh)
+        method = Method(cluster=plan.cluster if plan else None, fresh=fresh)
         self._sweep = task = SweepTask(self.kbench.driver, setups, shapes, method)
         self._sizes = case.known.problem.sizes
         self.kbench.driver.start(lambda: task)
@@ -198,7 +198,7 @@ class SweepView(View):
         self._detail.entitle("Sweep")
         self._detail.redraw()
 
-    def _size(self, run: Run) -> float:
+    def _side(self, run: Run) -> float:
         """The side of a cube of the same volume."""
         return (
             statistics.geometric_mean(int(run.shape[key]) for key in self._sizes)
@@ -210,14 +210,14 @@ class SweepView(View):
         groups: dict[str, list[Run]] = {}
         for point in points:
             groups.setdefault(point.series, []).extend([point.run] * point.run.ok)
-        self._series, series, footprints = list(groups), [], {}
+        self._series, series, footprints = list(groups), [], dict[int, float]()
         for at, runs in enumerate(groups.values()):
             runs = runs[:: len(runs) // _MOST_DRAWN + 1]
             xy = sorted(
-                (self._size(run), (run.rate(run.metrics[0]) or 0) if run.metrics else 1e9 / run.median_ns)
+                (self._side(run), (run.rate(run.metrics[0]) or 0) if run.metrics else 1e9 / run.median_ns)
                 for run in runs
             )
-            footprints |= {run.work.footprint_bytes: self._size(run) for run in runs if run.work.footprint_bytes}
+            footprints |= {run.work.footprint_bytes: self._side(run) for run in runs if run.work.footprint_bytes}
             curve = (
                 all(len({run.shape[key] for key in self._sizes}) <= 1 for run in runs)
                 or len({x for x, _ in xy}) == len(xy) < 20
@@ -245,7 +245,7 @@ class SweepView(View):
                 shape_brief(run.shape),
                 config_brief(run.config),
                 wording.headline(run) if run.ok else "-",
-                duration(run.time_ns and run.median_ns),
+                duration(run.median_ns),
                 check,
             )
             rows.append((cells, "text" if run.ok else "bad"))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -16,10 +17,9 @@ from kbench.engine.formats.documents import Document, of_tuning
 from kbench.engine.jobs import tune_live, tune_replay
 from kbench.engine.jobs.tune import Plan, Steering, Tuning, score
 from kbench.engine.lab import Lab
-from kbench.engine.protocol import Value
 from kbench.engine.record import Run
 from kbench.engine.setup import Setup
-from kbench.engine.space import Space
+from kbench.engine.space import Rule, Space
 from kbench.engine.text import METRICS, config_brief, duration, minutes, pairs
 
 from .. import wording
@@ -32,8 +32,6 @@ from .tune_map import HeatMap, Projection, short
 from .tune_task import TuneState, TuneTask
 from .view import View
 
-Rule = tuple[str, Value, bool]
-"""An axis, one of its values, and whether that is pinned or excluded."""
 _BOARD = Column("#", True), Column(" "), Column("configuration"), Column("speed", True), Column("of best", True, 1)
 
 
@@ -85,7 +83,7 @@ class TuneView(View):
 
     def _start(self, plan: Plan, steering: Steering) -> None:
         setup, replay, known = self._setup, self.kbench.launch.replay, {} if plan.fresh else self._state.trials
-        self._steering, steering.allowed = steering, self._projection.allowed if self._projection else None
+        self._steering, steering.rules = steering, self._rules
 
         def tune(lab: Lab) -> Job[Tuning]:
             assert setup
@@ -112,7 +110,7 @@ class TuneView(View):
             if not self._projection or self._projection.space is not space:
                 self._project(space)
             assert self._projection
-            self._rank(space)
+            self._rank(space, self._projection.allowed)
             self._map.show(self._projection, self._trials, self._marks, state.flying)
         self._board.show(_BOARD, len(self._ranked), self._board_rows)
         for panel in (self._detail, self._curve, self._cell):
@@ -130,23 +128,13 @@ class TuneView(View):
         varied = [name for name, values in zip(space.names, space.values, strict=True) if len(values) > 1]
         names = self._axes if self._axes and set(self._axes) <= set(varied) else varied[:2]
         axes = [space.names.index(name) for name in names]
-        allowed = (
-            np.ones(len(space), bool) if (rules := [each for each in self._rules if each[0] in space.names]) else None
-        )
-        for name in {name for name, _, _ in rules}:
-            assert allowed is not None
-            masks = {
-                pinned: [space.matching({name: v}) for n, v, p in rules if (n, p) == (name, pinned)]
-                for pinned in (True, False)
-            }
-            allowed &= np.any(masks[True] or [True], axis=0) & ~np.any(masks[False] or [False], axis=0)
         # A lone axis runs down the map, where there is room for its values.
         across, down = axes if len(axes) == 2 else (None, axes[0] if axes else None)
-        self._projection, self._steering.allowed = Projection(space, across, down, allowed), allowed
+        self._projection = Projection(space, across, down, space.allowed_by(self._rules))
 
-    def _rank(self, space: Space) -> None:
+    def _rank(self, space: Space, allowed: NDArray[np.bool_]) -> None:
         """The final's figures replace the quick trials' own."""
-        tuning, allowed = self._state.tuning, self._steering.allowed
+        tuning = self._state.tuning
         self._trials, self._marks = dict(self._state.trials), {}
         for run in [tuning.best, *tuning.ties] if tuning and tuning.best else ():
             if (row := space.row(run.config)) is not None:
@@ -154,7 +142,7 @@ class TuneView(View):
         self._trials |= {
             row: run for run in (tuning.beaten if tuning else ()) if (row := space.row(run.config)) is not None
         }
-        rows = [row for row in self._trials if row not in self._marks and (allowed is None or allowed[row])]
+        rows = [row for row in self._trials if row not in self._marks and allowed[row]]
         self._ranked = [*self._marks, *sorted(rows, key=lambda row: score(self._trials[row]))]
         if not self._marks and self._ranked and self._trials[self._ranked[0]].ok:
             self._marks = {self._ranked[0]: "*"}
@@ -321,9 +309,9 @@ class TuneView(View):
             self._rules = (
                 [each for each in self._rules if each != rule] if rule in self._rules else [*self._rules, rule]
             )
+            self._steering.rules = self._rules
             self._project(space)
-            assert self._projection
-            count = len(space) if self._projection.allowed is None else int(self._projection.allowed.sum())
+            count = int(space.allowed_by(self._rules).sum())
             self.kbench.say(f"{count:,} of {len(space):,} configurations are open to the search.")
 
         self.kbench.ask(Picker("Pin or exclude", options), toggle)

@@ -35,7 +35,7 @@ class Projection:
     space: Space
     across: int | None
     down: int | None
-    allowed: NDArray[np.bool_] | None
+    allowed: NDArray[np.bool_]
 
     def codes(self, axis: int | None) -> list[int]:
         """The axis's values in the order shown."""
@@ -51,12 +51,11 @@ class Projection:
         return {self.space.names[axis]: self.space.values[axis][code] for axis, code in axes}
 
     def rows(self, cell: Cell) -> NDArray[np.intp]:
-        mask = self.space.matching(self.values(cell))
-        return np.flatnonzero(mask if self.allowed is None else mask & self.allowed)
+        return np.flatnonzero(self.space.matching(self.values(cell)) & self.allowed)
 
     @cached_property
     def valid(self) -> NDArray[np.bool_]:
-        codes = self.space.codes if self.allowed is None else self.space.codes[self.allowed]
+        codes = self.space.codes[self.allowed]
         table = np.zeros((len(self.codes(self.across)), len(self.codes(self.down))), bool)
         table[
             tuple(np.zeros(len(codes), int) if axis is None else codes[:, axis] for axis in (self.across, self.down))
@@ -65,7 +64,7 @@ class Projection:
 
     def best(self, trials: Mapping[int, Run]) -> dict[Cell, int]:
         """The best row tried in each cell."""
-        rows = [row for row in trials if self.allowed is None or self.allowed[row]]
+        rows = [row for row in trials if self.allowed[row]]
         return {self.cell(row): row for row in sorted(rows, key=lambda row: score(trials[row]), reverse=True)}
 
 

@@ -3,10 +3,14 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from kbench.engine.text import duration
 
 from .panel import Line, Piece, cut, spread
+
+if TYPE_CHECKING:
+    from kbench.engine.stats import Times
 
 Bar = tuple[float | None, str]
 """A value and its tone. Warm-up, whose tone is muted, is drawn in shade too."""
@@ -75,7 +79,7 @@ def across(share: float, width: int) -> str:
     return ("█" * (eighths // 8) + _ACROSS[eighths % 8].strip()).ljust(width, " ")
 
 
-def histogram(times_ns: Sequence[float], width: int, height: int) -> list[Line]:
+def histogram(times_ns: "Times", width: int, height: int) -> list[Line]:
     """From the fastest sample to the slowest but for the far tail, which is piled into the last column."""
     import numpy as np
 

@@ -39,12 +39,15 @@ class _PowersOfTwo(AxisFormatter):
 
 
 class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"panel--{tone}" for tone in (*TONES, "muted", "strong")}  # type: ignore[misc]
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"panel--{tone}" for tone in (*TONES, "muted", "strong")}
 
     def __init__(self, log_y: bool = False, **options: Any) -> None:
         super().__init__(allow_pan_and_zoom=False, **options)
         self._log_y = log_y
         self._drawn: object = None
+
+    def on_mount(self) -> None:
+        self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
 
     def entitle(self, title: str, subtitle: str = "") -> None:
         self.border_title, self.border_subtitle = Content(plain(title)), Content(plain(subtitle))
