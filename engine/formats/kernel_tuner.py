@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import Status, UsageError
 from .files import parse_json
-from .trial import UNIT_NS, Trial, failure, scalars, timed
+from .trial import UNIT_NS, Trial, failure, scalar, timed
 
 
 def parse(text: str, path: Path) -> Any:
@@ -39,11 +39,12 @@ def trials(document: dict[str, Any], path: Path) -> Iterator[Trial]:
         place = f"{path.name} entry {key!r:.80}"
         if missing := [name for name in names if not isinstance(entry, dict) or name not in entry]:
             raise UsageError(f"{place} has no {missing[0]!r}")
-        config = scalars({name: entry[name] for name in names})
-        time = entry.get("time", entry.get(str(document.get("objective"))))  # older files put a failure in either
-        if "__error__" in entry or isinstance(time, str):
-            yield Trial(place, config, status=failure(str(entry.get("__error__", time))) or Status.CRASHED)
+        config = {name: scalar(entry[name]) for name in names}
+        # Older files put a failure's name in the time, or in the objective's value.
+        objective = failure(str(entry.get(str(document.get("objective")))))
+        if "__error__" in entry or objective:
+            yield Trial(place, config, status=failure(str(entry.get("__error__"))) or objective or Status.CRASHED)
         elif "time" not in entry:
             raise UsageError(f"{place} has no 'time'")
         else:
-            yield timed(place, config, time, UNIT_NS["ms"])
+            yield timed(place, config, entry["time"], UNIT_NS["ms"])

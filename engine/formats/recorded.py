@@ -31,7 +31,7 @@ class Recorded:
 def read(path: str | Path) -> Recorded:
     path = Path(path).expanduser()
     name, text = Path(path.name.removesuffix(".gz")).stem, read_text(path)
-    if not text[:4096].lstrip().startswith(("{", "[")):
+    if ".json" not in path.suffixes and not text[:4096].lstrip().startswith(("{", "[")):
         return _collect(path, name, None, timesheet.trials(text, path))
     document = kernel_tuner.parse(text, path)
     if isinstance(document, dict) and "cache" in document:

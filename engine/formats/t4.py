@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import Status, UsageError
 from ..record import Run, jsonable
 from ..space import WORKGROUP_AXES, flatten
-from .trial import UNIT_NS, Trial, failure, scalars, timed
+from .trial import UNIT_NS, Trial, failure, scalar, timed
 
 _INVALIDITY = {
     Status.OK: "correct",
@@ -66,7 +66,7 @@ def trials(document: dict[str, Any], path: Path) -> Iterator[Trial]:
         case = [_object(result.get("kbench")).get(name) for name in ("target", "device", "shape")]
         if case != (first_case := first_case or case):
             raise UsageError(f"{place} is of another kernel, device or shape than the first, so they are not one space")
-        config = scalars(result["configuration"])
+        config = {name: scalar(value) for name, value in result["configuration"].items()}
         if (invalidity := result.get("invalidity", "correct")) != "correct":
             yield Trial(place, config, status=failure(str(invalidity)) or Status.CRASHED)
         elif result.get("correctness") == 0:
@@ -82,11 +82,11 @@ def _time(place: str, result: dict[str, Any], file_unit: object) -> tuple[object
     times = _object(result.get("times"))
     samples = _list(measurement.get("value", times.get("runtimes")))
     if samples and all(isinstance(sample, int | float) and sample < 1e20 for sample in samples):
-        time = statistics.fmean(samples)
+        time: object = statistics.fmean(samples)
     elif (time := measurement.get("value")) is None:
         raise UsageError(f"{place} is marked correct but has no time")
     unit = measurement.get("unit") or file_unit or ("ms" if "compilation" in times else None)  # Kernel Tuner's dialect
-    if not isinstance(time, str) and str(unit).lower() not in UNIT_NS:
+    if not failure(str(time)) and str(unit).lower() not in UNIT_NS:
         raise UsageError(
             f'{place}: the time unit is {unit or "not given"}; set metadata.timeunit to "milliseconds", say'
         )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ _UNITS = {
     1e9: ("s", "sec", "second"),
 }
 UNIT_NS = {word: length for length, words in _UNITS.items() for word in (*words, words[-1] + "s")}
+_QUOTED_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _FAILURE_WORDS = {
     "compil": Status.COMPILE_ERROR,
     "invalid": Status.INVALID,
@@ -49,6 +51,7 @@ def timed(place: str, config: Mapping[str, Value], time: object, unit_ns: float)
     """From a number, a word for a failure, or None."""
     if time is None:
         return Trial(place, config)
+    time = scalar(time) if isinstance(time, str) else time
     if isinstance(time, str) and (status := failure(time)):
         return Trial(place, config, status=status)
     if isinstance(time, bool) or not isinstance(time, int | float) or time <= 0:
@@ -58,10 +61,9 @@ def timed(place: str, config: Mapping[str, Value], time: object, unit_ns: float)
     return Trial(place, config, time * unit_ns, Status.OK)
 
 
-def scalars(config: Mapping[str, Any]) -> dict[str, Value]:
-    """Values that are neither numbers nor words become their JSON text."""
-    return {name: value if _is_plain(value) else json.dumps(value) for name, value in config.items()}
-
-
-def _is_plain(value: object) -> bool:
-    return isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+def scalar(value: Any) -> Value:
+    """A number written as text becomes a number, and what is neither a number nor text becomes its JSON."""
+    if isinstance(value, str) and _QUOTED_NUMBER.fullmatch(value):
+        return float(value) if "." in value else int(value)
+    is_plain = isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_plain else json.dumps(value)

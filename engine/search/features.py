@@ -87,5 +87,5 @@ def _is_power_of_two(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
 def _corners(count: int) -> NDArray[np.float64]:
     """Points a unit apart, one for each category; only roughly so when there are very many."""
     if count <= _MAX_CATEGORIES:
-        return np.eye(count) * 0.5**0.5
+        return np.diag(np.full(count, 0.5**0.5))
     return np.random.default_rng(0).normal(0, (2 * _MAX_CATEGORIES) ** -0.5, (count, _MAX_CATEGORIES))

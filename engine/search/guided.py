@@ -18,7 +18,7 @@ _OPENING = 8
 _BOLDNESS = 1.5
 """Widens the model's deviation, which is overconfident about a rugged space."""
 _TIE = 0.05
-"""Times within about this share of each other rank almost alike, so that neither noise nor a plateau holds the search."""
+"""Times within about this share of each other rank almost alike, so that no plateau or noise holds the search."""
 _MARGIN = 0.25
 """An improvement counts only beyond this, in normal scores."""
 _ODD_DOUBT = 10

@@ -40,7 +40,7 @@ class Covariance:
 
     def stretch(self, points: Points) -> Points:
         """Into the units of `between`."""
-        return points * np.sqrt(3 * np.exp(self.logs[self.groups])).astype(np.float32)
+        return np.asarray(points * np.sqrt(3 * np.exp(self.logs[self.groups])), np.float32)
 
     def between(self, a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
         distance = _distances(a, b)
@@ -120,7 +120,7 @@ class Posterior:
         return means, np.sqrt(np.maximum(self._variance, 1e-6)), factor @ whitened - self._covariance.noise * alpha
 
     def _gram(self, points: Vector) -> Vector:
-        return self._covariance.between(points, points) + self._covariance.noise * np.eye(len(points))
+        return np.asarray(self._covariance.between(points, points) + self._covariance.noise * np.eye(len(points)))
 
 
 def _priors(groups: NDArray[np.int64]) -> Vector:

@@ -143,6 +143,12 @@ def test_a_kernel_tuner_cache_closed_unclosed_or_cut_short(load, ending):
     assert (recorded.device, recorded.statuses) == ("A GPU", (Status.OK, Status.INVALID))
 
 
+def test_numbers_written_as_text_are_numbers(load):
+    cache = {"tune_params_keys": ["a"], "cache": {key: {"a": key, "time": "1.5"} for key in ("16", "007", "8")}}
+    recorded = load(cache)
+    assert (recorded.space.values, list(recorded.times_ns)) == (((8, 16, "007"),), [1.5e6] * 3)
+
+
 def test_a_newer_caches_failure_mark_outranks_its_time(load):
     entries = {"1": {"a": [1, 2], "time": 0.1, "__error__": "CompilationFailedConfig"}}
     recorded = load({"tune_params_keys": ["a"], "cache": entries})

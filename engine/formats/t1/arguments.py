@@ -21,7 +21,7 @@ MAX_GENERATED_SINGLY = 2**20
 _CHUNK = 2**16
 _REALS = {"half": "f2", "float": "f4", "double": "f8"}
 _TYPES = {f"{sign}int{bits}": (f"{sign}int{bits}", 1) for sign in ("", "u") for bits in (8, 16, 32, 64)}
-_TYPES |= {f"{name}{lanes}": (code, lanes or 1) for name, code in _REALS.items() for lanes in ("", 2, 4, 8, 16)}
+_TYPES |= {f"{name}{lanes or ''}": (code, lanes or 1) for name, code in _REALS.items() for lanes in (0, 2, 4, 8, 16)}
 _FILLS = ("Constant", "Random", "Generator", "BinaryRaw")
 _METHODS = ("SideBySideComparison", "SideBySideRelativeComparison", "AbsoluteDifference")
 _THRESHOLD = 1e-4
@@ -194,4 +194,4 @@ def _element(section: Section) -> tuple[np.dtype[Any], int]:
             raise section.error("TypeSize", f"must be at least 1, not {size}")
         return np.dtype(np.uint8), size
     code, lanes = _TYPES.get(name, ("uint8", 1))
-    return np.dtype(code), int(lanes)
+    return np.dtype(code), lanes

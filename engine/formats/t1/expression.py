@@ -130,7 +130,7 @@ _BOUNDED = {
 }
 _OPERATORS = {kind: _elementwise(each) for kind, each in (simpleeval.DEFAULT_OPERATORS | _BOUNDED).items()}
 _MATHS = (math.ceil, math.floor, math.sqrt, math.exp, math.log, math.log2, math.sin, math.cos)
-_OF_NUMBERS = {function.__name__: function for function in (abs, min, max, int, float, bool, *_MATHS)}
+_OF_NUMBERS: dict[str, Any] = {each.__name__: each for each in (abs, min, max, int, float, bool, *_MATHS)}
 _OF_NUMBERS |= {"pow": _power, "round": lambda number: round(number)}
 _FUNCTIONS = {name: _elementwise(function) for name, function in _OF_NUMBERS.items()}
 _FUNCTIONS |= {"list": list, "len": len, "all": all, "any": any, "range": _range, "sum": lambda numbers: sum(numbers)}

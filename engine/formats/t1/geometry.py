@@ -61,5 +61,5 @@ class KernelTuner:
         """Those that Kernel Tuner defines beside the parameters."""
         defined = {"kernel_tuner": 1}
         for axis, extent, size in zip("xyz", *self.sizes(config), strict=True):
-            defined |= {f"block_size_{axis}": size, f"grid_size_{axis}": extent // size}
+            defined |= {f"block_size_{axis}": size, f"grid_size_{axis}": extent // max(1, size)}
         return [f"-D{name}={value}" for name, value in defined.items() if name not in config]

@@ -70,7 +70,7 @@ class Section:
 
     def named_file(self, key: str) -> Path:
         """KTT looks beside the problem; Kernel Tuner also in the folder above it and in the working one."""
-        name = self.get(key, str)
+        name: str = self.get(key, str)
         places = [folder / name for folder in (self.file.parent, self.file.parent.parent, Path.cwd())]
         if not (found := next((place for place in places if os.path.isfile(place)), None)):
             raise self.error(key, f"is {name!r:.200}, but there is no such file in {self.file.parent}")
