@@ -10,7 +10,7 @@ import sys
 from statistics import geometric_mean
 
 from sidebyside import race
-from tables import ONNXRUNTIME, command_line, conclude, onnxruntime_call_ns
+from tables import ONNXRUNTIME, chosen, conclude, onnxruntime_call_ns
 
 LAYERS = {
     # height x width x cin x cout x kernel x stride
@@ -29,14 +29,10 @@ GEMM = ("gemm/numba", {"shape": 512})
 
 
 def main():
-    parser = command_line(__doc__)
-    parser.add_argument("problems", nargs="*", metavar="PROBLEM", help=", ".join(LAYERS))
-    arguments = parser.parse_args()
-    if strays := set(arguments.problems) - set(LAYERS):
-        parser.error(f"unknown problem {strays.pop()!r}")
+    thread_counts, problems = chosen(__doc__, LAYERS)
     call_ns, verdicts = onnxruntime_call_ns(), []
-    for threads in arguments.threads:
-        for problem in arguments.problems or LAYERS:
+    for threads in thread_counts:
+        for problem in problems:
             title = f"{problem}, {threads} thread(s)"
             print(f"\n{title:26}{'µs':>9}{'GFLOPS':>9}{'× ONNX Runtime':>16}{'× gemm':>9}")
             ratios, shares = [], []

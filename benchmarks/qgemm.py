@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from sidebyside import race
-from tables import ONNXRUNTIME, command_line, conclude, onnxruntime_call_ns
+from tables import ONNXRUNTIME, chosen, conclude, onnxruntime_call_ns
 
 from kbench.engine import shapesets
 
@@ -39,14 +39,10 @@ def measure(shape, threads, call_ns, with_float32):
 
 
 def main():
-    parser = command_line(__doc__)
-    parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
-    arguments = parser.parse_args()
-    if strays := set(arguments.sets) - set(SETS):
-        parser.error(f"unknown set {strays.pop()!r}")
+    thread_counts, sets = chosen(__doc__, SETS)
     call_ns, verdicts = onnxruntime_call_ns(), []
-    for threads in arguments.threads:
-        for name in arguments.sets or SETS:
+    for threads in thread_counts:
+        for name in sets:
             title = f"{name}, {threads} thread(s)"
             print(f"\n{title:26}{'Gop/s':>8}" + "".join(f"{'× ' + rival:>16}" for rival in TARGETS))
             rows = []

@@ -16,6 +16,16 @@ def command_line(description):
     return parser
 
 
+def chosen(description, names):
+    """The thread counts and the subset of `names` that the command line asks for."""
+    parser = command_line(description)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
+    arguments = parser.parse_args()
+    if strays := set(arguments.names) - set(names):
+        parser.error(f"unknown name {strays.pop()!r}")
+    return arguments.threads, arguments.names or list(names)
+
+
 def onnxruntime_call_ns():
     """What a call from Python into ONNX Runtime costs beyond its kernel, to be taken off its times."""
     return race([f"{ONNXRUNTIME}:qgemm/onnxruntime"], shape="1,out=int32", threads=1)[0][1]

@@ -5,7 +5,7 @@ import numpy as np
 from ..blas.operands import Array, cancellation, signed
 from ..case import Case, Out
 from ..declare import problem
-from ..window.taps import outputs, pixels_read, taps
+from ..window.taps import outputs, pixels_read, sizes, taps
 from . import opencl, sliding
 
 
@@ -23,17 +23,12 @@ def _convolve(
 
 @problem(height=56, width=56, channels=128, kernel=3, stride=1, sizes=("height", "width"), memory=_memory)
 def depthwise(rng: np.random.Generator, height: int, width: int, channels: int, kernel: int, stride: int) -> Case:
+    shape = sizes(height=height, width=width, channels=channels, kernel=kernel, stride=stride)
     x, weights = signed(rng, (height, width, channels), "float32"), signed(rng, (kernel, kernel, channels), "float32")
     y = np.empty((outputs(height, stride), outputs(width, stride), channels))
     _convolve(height, width, channels, kernel, stride, x, weights.astype(np.float64), y)
-    shape = {"height": height, "width": width, "channels": channels, "kernel": kernel, "stride": stride}
     return Case(
-        args={
-            **{key: np.int32(size) for key, size in shape.items()},
-            "x": x,
-            "weights": weights,
-            "y": Out(y.shape, np.float32),
-        },
+        args={**shape, "x": x, "weights": weights, "y": Out(y.shape, np.float32)},
         expect={"y": y},
         flops=2 * y.size * kernel**2,
         bytes=4 * (pixels_read(height, width, kernel, stride) * channels + weights.size + y.size),

@@ -15,13 +15,14 @@ from .tile import MAX_ROWS, Tiling
 
 PARAMS = {"KC": [512, 128, 256, 384, 768, 1024]}
 """The depth of a block. Its width, NC, is whatever then fills half of the L2 cache."""
+_DEEPEST = 1 << 14
 _STREAMING_DEPTH = 32
 
 
 def scratch(threads: int, dtype: str, KC: int) -> list[Scratch]:
     """One block for each thread. The kernel reads the thread count, KC and NC from this shape."""
-    if KC < 1:
-        raise ValueError(f"KC must be at least 1, not {KC}")
+    if not 1 <= KC <= _DEEPEST:
+        raise ValueError(f"KC must be from 1 to {_DEEPEST}, not {KC}")
     tiling = Tiling(np.dtype(dtype))
     depth = simd.round_up(KC, tiling.lanes)
     panels = max(1, simd.host().l2_bytes // 2 // (depth * tiling.columns * tiling.dtype.itemsize))

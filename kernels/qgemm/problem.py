@@ -15,7 +15,7 @@ _MULTIPLIER = 1234567890
 
 
 def _memory(m: int, n: int, k: int) -> int:
-    return 12 * (m + n) * k + 48 * m * n
+    return 12 * (m + n + 64) * k + 48 * m * n
 
 
 @problem(m=512, n=512, k=512, out=("uint8", "int32"), memory=_memory)

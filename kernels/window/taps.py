@@ -24,3 +24,11 @@ def taps(x: Array, kernel: int, stride: int) -> Iterator[tuple[tuple[int, int], 
 def pixels_read(height: int, width: int, kernel: int, stride: int) -> int:
     """All of the image, unless the window steps over some of it."""
     return min(height, outputs(height, stride) * kernel) * min(width, outputs(width, stride) * kernel)
+
+
+def sizes(**shape: int) -> dict[str, np.int32]:
+    """The shape as a kernel's first arguments."""
+    largest = np.iinfo(np.int32).max
+    if too_large := [key for key, size in shape.items() if size > largest]:
+        raise ValueError(f"{too_large[0]} is passed in 32 bits, so it can be at most {largest}")
+    return {key: np.int32(size) for key, size in shape.items()}

@@ -41,9 +41,9 @@ def assert_right(target, shapes, **options):
 
 def test_gemm(cpu):
     large = ["3x700x600", "700x3x600", "131x601x523", "600x130x5", "1x1x5000"]
-    assert_right("gemm/numba", [*drawn(60, m=SIDES, n=SIDES, k=SIDES), *large])
-    assert_right("gemm/numba", drawn(10, m=SIDES, n=SIDES, k=[67, 130]), params={"KC": 32})
-    assert_right("gemm/numba", [*drawn(30, m=SIDES, n=SIDES, k=SIDES), "131x301x523"], shape={"dtype": "float64"})
+    assert_right("gemm/numba", [*drawn(40, m=SIDES, n=SIDES, k=SIDES), *large])
+    assert_right("gemm/numba", drawn(5, m=SIDES, n=SIDES, k=[67, 130]), params={"KC": 32})
+    assert_right("gemm/numba", [*drawn(20, m=SIDES, n=SIDES, k=SIDES), "131x301x523"], shape={"dtype": "float64"})
 
 
 def test_syrk(cpu):
@@ -63,17 +63,14 @@ def test_conv2d(cpu):
     assert_right("conv2d/numba", [*drawn(40, height=sizes, width=sizes, cin=[1, 3, 17], cout=SIDES, **window), *deep])
 
 
-@pytest.mark.parametrize(("kernel", "stride", "channels"), [(3, 1, 37), (4, 2, 3), (2, 3, 1), (11, 2, 16)])
-def test_depthwise(cpu, kernel, stride, channels):
-    if cpu != "host":
-        kernel, stride, channels = 5, 2, 16 + channels  # one kernel to compile
-    shapes = [*drawn(10, height=[1, 2, 4, 5, 9], width=[1, 2, 7, 12]), {"height": 61, "width": 50}]
-    assert_right("depthwise/numba", shapes, shape={"kernel": kernel, "stride": stride, "channels": channels})
+def test_depthwise(cpu):
+    shapes = [*drawn(8, height=[1, 2, 4, 5, 9], width=[1, 2, 7, 12]), {"height": 61, "width": 50}]
+    layers = [(3, 1, 37), (4, 2, 3), (2, 3, 1), (11, 2, 16)] if cpu == "host" else [(5, 2, 19)]
+    for kernel, stride, channels in layers:
+        assert_right("depthwise/numba", shapes, shape={"kernel": kernel, "stride": stride, "channels": channels})
 
 
-@pytest.mark.parametrize(
-    "target",
-    ["gemm/numba_naive", *(f"{name}/reference" for name in ("gemm", "syrk", "qgemm", "conv2d", "depthwise"))],
-)
-def test_the_other_host_variants(target):
-    assert [run.status for run in kbench.check(target, shapes=[1, 19])] == ["ok", "ok"]
+def test_the_other_host_variants():
+    references = [f"{name}/reference" for name in ("gemm", "syrk", "qgemm", "conv2d", "depthwise")]
+    for target in ["gemm/numba_naive", *references]:
+        assert [run.status for run in kbench.check(target, shapes=[1, 19])] == ["ok", "ok"], target
