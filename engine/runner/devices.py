@@ -90,7 +90,7 @@ def _describe(index: int, handle: "cl.Device") -> Device:
         float64="fp64" in handle.extensions,
         nominal_mhz=handle.max_clock_frequency,
         pci_address=_pci_address(handle),
-        unusable=pocl.missing_linker(handle),
+        unusable=pocl.provide_linker(handle),
     )
 
 

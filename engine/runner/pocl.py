@@ -1,11 +1,14 @@
-"""Makes PoCL work on a CPU that is newer than its LLVM.
+"""Makes the PoCL wheel work on any x86-64 Linux machine.
 
-Such a PoCL takes the CPU for "generic" and then fails every build (pocl/pocl#1049). The PyPI wheel is PoCL 3.0 on
-LLVM 14, which knows nothing after Zen 3 and Sapphire Rapids, and has no setting for the name. So the name is
+A PoCL whose LLVM is older than the CPU takes it for "generic" and then fails every build (pocl/pocl#1049). The wheel
+is PoCL 3.0 on LLVM 14, which does not know Zen 5, and has no setting for the name. So the name is
 replaced in the driver's own record of the device, where it follows the target triple.
 """
 
 import ctypes
+import importlib.util
+import os
+import shlex
 import shutil
 import struct
 import sys
@@ -13,6 +16,8 @@ from typing import BinaryIO
 
 import llvmlite.binding
 import pyopencl as cl
+
+from .. import folders
 
 PLATFORM = "Portable Computing Language"
 _RECORD_WORDS = 128
@@ -48,8 +53,20 @@ def _peek(memory: BinaryIO, address: int, size: int) -> bytes:
         return bytes(size)
 
 
-def missing_linker(device: cl.Device) -> str | None:
-    """PoCL links each kernel with the system's linker, and aborts the process if there is none."""
-    if device.platform.name == PLATFORM and sys.platform == "linux" and not shutil.which("ld"):
-        return "PoCL needs the system's linker to build kernels: install gcc, as with `apt install gcc`"
+def provide_linker(device: cl.Device) -> str | None:
+    """PoCL links each kernel with the system's `ld`, and aborts the process if that fails.
+
+    Where there is no C toolchain, the linker of the ziglang wheel stands in. Returns what to do if neither is here.
+    """
+    if device.platform.name != PLATFORM or sys.platform != "linux" or (shutil.which("ld") and shutil.which("gcc")):
+        return None
+    if not importlib.util.find_spec("ziglang"):
+        return None if shutil.which("ld") else "PoCL needs a linker: install gcc, or `pip install ziglang`"
+    # Without -l flags, the C library's symbols are found in this process when the kernel is loaded.
+    drop_libraries = 'for word; do shift; case $word in -l*) ;; *) set -- "$@" "$word";; esac; done'
+    script = folders.cache() / "linker" / "ld"
+    script.parent.mkdir(parents=True, exist_ok=True)
+    script.write_text(f'#!/bin/sh\n{drop_libraries}\nexec {shlex.quote(sys.executable)} -m ziglang ld.lld "$@"\n')
+    script.chmod(0o755)
+    os.environ["PATH"] = f"{script.parent}{os.pathsep}{os.environ.get('PATH', '')}"
     return None

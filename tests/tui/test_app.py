@@ -132,7 +132,7 @@ async def test_every_view_does_its_job_and_exports(opencl, kernel_file, tmp_path
         await user.press("b", "2")
         assert user.app.driver.activity.view == "live"  # switching starts and stops nothing
         await user.finishes("space")
-        assert "*]" in user.screen and "✗ wrong" in user.screen
+        assert "* " in user.screen and "✗ wrong" in user.screen
         assert len(json.loads(await export("tune.json"))["trials"]) == 3
         await user.press("up", "up", "down")
         await user.until("16: wrong")

@@ -32,7 +32,7 @@ _COLUMNS = (
     Column("shape"),
     Column("config", optional=2),
     Column("rate", True),
-    Column("label, vs baseline"),
+    Column("label"),
 )
 
 

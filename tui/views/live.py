@@ -234,7 +234,7 @@ class LiveView(View, can_focus=True):
             assert run
             rows: list[Row] = []
             for each in state.iterations[start:stop]:
-                note = "clock fell" if each.flagged else "slow" if each.time_ns > 1.5 * run.median_ns else ""
+                note = "clock" if each.flagged else "slow" if each.time_ns > 1.5 * run.median_ns else ""
                 cells = [f"{each.number:,}", figure(each.time_ns / length_ns, 4)]
                 cells += [figure(each.wall_ns and each.wall_ns / length_ns, 4)] if walls else []
                 cells += [figure(run.work.rate(metric, each.time_ns))] if rated else []
@@ -261,6 +261,8 @@ class LiveView(View, can_focus=True):
 
         titles = ["#", f"kernel {unit}", *([f"wall {unit}"] * walls), *([METRICS.get(metric, "")] * rated), "GHz"]
         self._iterations.show(
-            [*(Column(f"{title:>7}", True) for title in titles), Column("note")], len(state.iterations), iterations
+            [*(Column(f"{title:>4}", True) for title in titles), Column("note", optional=1)],
+            len(state.iterations),
+            iterations,
         )
         self._runs.show(_RUN_COLUMNS, len(state.runs), runs)

@@ -119,7 +119,7 @@ class TuneView(View):
         count = f" · {len(state.trials):,} of {len(state.space):,}" if state.space else ""
         left = f" · {minutes(state.progress.seconds_left or 0)} left" if state.progress and self._searching else ""
         title = f"{'RECORDED ' * state.recorded}{unit} · {state.name}{count}{left}" if state.space else "Tune"
-        self._map.entitle(title, "* best  = tied  ✗ failed  · untried" * bool(state.space))
+        self._map.entitle(title, "░▒▓█ slow to fast  * best  = tied  ✗ failed  · untried" * bool(state.space))
         self._board.entitle("Leaderboard")
         self._curve.entitle("Best so far, % of the best")
         self._detail.entitle("Search")

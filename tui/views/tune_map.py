@@ -19,7 +19,8 @@ from kbench.engine.text import duration, figure
 from ..widgets.panel import Line, Panel, Piece, cut
 
 Cell = tuple[int, int]
-_WIDTH = 11
+_WIDTHS = (9, 15)
+_MAX_HEIGHT = 3
 _SHADES = ((0.95, "█", "good"), (0.8, "▓", "one"), (0.5, "▒", "two"), (0.0, "░", "muted"))
 _FAILURES = {"compile_error": "build", "crashed": "crash", "timeout": "hung", "skipped": "skip", "invalid": "limit"}
 
@@ -112,42 +113,55 @@ class HeatMap(Panel, can_focus=True):
             return [[], [("  Press space to tune the current case: its workgroups, parameters and threads.", "muted")]]
         names = [short(view.space.names[axis]) if axis is not None else "" for axis in (view.down, view.across)]
         corner = cut(" \\ ".join(filter(None, names)), 22)
-        margin = max(len(corner), 7)
-        xs = self._window(0, view.codes(view.across), max(1, (width - margin) // _WIDTH))
-        ys = self._window(1, view.codes(view.down), max(1, height - 1))
+        across, down = view.codes(view.across), view.codes(view.down)
+        margin = max(len(corner), *(len(self._label(view.down, y)) for y in down))
+        wide = min(max(_WIDTHS[0] + 2 * (not self._rated), (width - margin - 1) // len(across)), _WIDTHS[1])
+        tall = min(max(1, (height - 1) // len(down)), _MAX_HEIGHT)
+        xs = self._window(0, across, max(1, (width - margin - 1) // wide))
+        ys = self._window(1, down, max(1, (height - 1) // tall))
         best, flying = view.best(self._trials), {view.cell(row) for row in self._flying}
-        marks = {view.cell(row): row for row in reversed(list(self._marks))}
-        fastest = min((score(self._trials[row]) for row in best.values()), default=1.0)
-
-        def label(axis: int | None, code: int) -> str:
-            return "" if axis is None else cut(str(view.space.values[axis][code]), 7)
-
-        lines: list[Line] = [
-            [(corner.rjust(margin), "muted"), *((f"{label(view.across, x):>{_WIDTH - 3}}   ", "strong") for x in xs)]
-        ]
+        best |= {view.cell(row): row for row in reversed(list(self._marks))}
+        fastest_ns = min((score(self._trials[row]) for row in best.values()), default=1.0)
+        heads = [(self._label(view.across, x).center(wide), "strong") for x in xs]
+        more = "›" if xs[-1] != across[-1] else "‹" if xs[0] != across[0] else ""
+        lines: list[Line] = [[(corner.rjust(margin), "muted"), *heads, (more, "key")]]
         for y in ys:
-            line: list[Piece] = [(label(view.down, y).rjust(margin), "strong")]
-            for x in xs:
-                row = marks.get((x, y), best.get((x, y)))
-                text, tone = self._cell_text(row, fastest, (x, y) in flying, bool(view.valid[x, y]))
-                here = (x, y) == self.cursor
-                line.append(
-                    (
-                        f"[{text}]" if here else f" {text} ",
-                        "cursor" if here and self.has_focus else tone,
-                        f"point({x}, {y})",
+            cells = [(x, *self._look(best.get((x, y)), fastest_ns, (x, y) in flying, view.valid[x, y])) for x in xs]
+            for floor in range(tall):
+                middle = floor == (tall - 1) // 2
+                line: list[Piece] = [(self._label(view.down, y).rjust(margin) if middle else " " * margin, "strong")]
+                for x, words, shade, tone in cells:
+                    body = (
+                        (f" {words} " if len(words) < wide - 4 else words).center(wide - 2, shade)
+                        if middle
+                        else shade * (wide - 2)
                     )
-                )
-            lines.append(line)
+                    here = middle and (x, y) == self.cursor
+                    line.append(
+                        (
+                            f"[{body}]" if here else f" {body} ",
+                            "cursor" if here and self.has_focus else tone,
+                            f"point({x}, {y})",
+                        )
+                    )
+                lines.append(line)
         return lines
 
-    def _cell_text(self, row: int | None, fastest_ns: float, flying: bool, valid: bool) -> tuple[str, str]:
+    @property
+    def _rated(self) -> bool:
+        return any(run.metrics for run in self._trials.values())
+
+    def _label(self, axis: int | None, code: int) -> str:
+        return "" if axis is None or not self.projection else cut(str(self.projection.space.values[axis][code]), 8)
+
+    def _look(self, row: int | None, fastest_ns: float, flying: bool, valid: bool) -> tuple[str, str, str]:
+        """A cell's words, its shade and its tone."""
         if flying or row is None:
-            return f"{'…' if flying else '·' if valid else '':>{_WIDTH - 4}}  ", "key" if flying else "muted"
+            return "…" if flying else "·" if valid else "", " ", "key" if flying else "muted"
         if not (run := self._trials[row]).ok:
-            return f"✗{_FAILURES.get(run.status, run.status):>{_WIDTH - 5}}  ", "bad"
+            return f"✗ {_FAILURES.get(run.status, run.status)}", " ", "bad"
         shade, tone = next(each[1:] for each in _SHADES if fastest_ns / score(run) >= each[0])
-        return f"{shade}{value_text(run):>{_WIDTH - 5}} {self._marks.get(row, ' ')}"[: _WIDTH - 2], tone
+        return value_text(run) + self._marks.get(row, ""), shade, tone
 
     def _window(self, axis: int, codes: list[int], room: int) -> list[int]:
         at = codes.index(self.cursor[axis])

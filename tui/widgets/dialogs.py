@@ -104,9 +104,11 @@ class Picker(Dialog[T]):
         self._list("")
 
     def _list(self, text: str) -> None:
-        words = text.lower().split()
+        typed, words = text.lower().strip(), text.lower().split()
         shown = [each for each in self._options if all(word in f"{each[0]} {each[1]}".lower() for word in words)]
-        self._shown = shown = sorted(shown, key=lambda each: not each[0].lower().startswith(text.lower().strip()))
+        self._shown = shown = sorted(
+            shown, key=lambda each: (each[0].lower() != typed, not each[0].lower().startswith(typed))
+        )
         columns = Column(""), Column("", optional=1)
         self._table.show(columns, len(shown), lambda start, stop: [(each[:2], "text") for each in shown[start:stop]])
 

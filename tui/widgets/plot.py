@@ -57,9 +57,9 @@ class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
 
     def show(self, series: Sequence[Series], rules: Sequence[tuple[float, str]] = ()) -> None:
         """`rules` are labelled upright lines."""
-        if (series, rules, self.app.theme) == self._drawn:
+        if (series, rules, self.app.theme, self.size) == self._drawn:
             return
-        self._drawn = series, rules, self.app.theme
+        self._drawn = series, rules, self.app.theme, self.size
         self.clear()
         scaled = [
             (each, [math.log2(x) for x in each.x], [math.log2(y) if self._log_y else y for y in each.y])
@@ -79,15 +79,14 @@ class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
         for each, x, y in scaled:
             if each.joined and len(x) > 1:
                 self.plot(x, y, line_style=self._style(each.tone), hires_mode=HiResMode.BRAILLE)
+        cell = (right - left) / max(1, self.size.width - self.margin_left - 3)
         for at, label in rules:
-            if left < (x0 := math.log2(at)) < right:
-                heights = [bottom + (top - bottom) * step / 12 for step in range(1, 12)]
+            if left < math.log2(at) < right:
+                x0 = left + round((math.log2(at) - left) / cell) * cell
+                heights = [bottom + (top - bottom) * step / 60 for step in range(60)]
                 self.scatter([x0] * len(heights), heights, marker="┊", marker_style=self._style("muted"))
-                for offset, letter in enumerate(label):
-                    column = x0 + offset * (right - left) / max(1, self.size.width - 12)
-                    self.scatter(
-                        [column], [top - (top - bottom) / 100], marker=letter, marker_style=self._style("muted")
-                    )
+                for offset, letter in enumerate(label, 1):
+                    self.scatter([x0 + offset * cell], [top - (top - bottom) / 50], letter, self._style("muted"))
         for each, x, y in scaled:
             if each.marker:
                 self.scatter(x, y, marker=each.marker, marker_style=self._style(each.tone))
