@@ -98,13 +98,16 @@ def main() -> int:
     }.items():
         print(f"{name:>15} (space × trials): {mean_ms:5.1f} ms a trial, longest {most_ms:3.0f} ms, peak {mib:.0f} MiB")
     means: list[dict[str, float]] = []
+    variances = []
     for recorded in map(read, files):
         by_seed = [scores(recorded, seed) for seed in range(options.seeds)]
         if not means:
             print(f"\n{'':24}", *(f"{name:>11}" for name in by_seed[0]))
         means.append(_printed_mean(recorded.name, by_seed))
+        variances.append(np.var([list(each.values()) for each in by_seed], axis=0) / max(1, options.seeds - 1))
     mean = _printed_mean("mean", means)
-    print()
+    errors = np.sqrt(np.sum(variances, axis=0)) / len(files)
+    print(f"{'standard error':24}", *(f"{error:11.3f}" for error in errors), "\n")
     held = [
         verdict("score at 50 trials", mean["50"], 0.955),
         verdict("score at 100 trials", mean["100"], 0.98),
