@@ -32,7 +32,7 @@
 
 // Tiles go to a private buffer, from which the target is written in aligned lines. A block writes the lines that start
 // in it, so unless it is aligned it also reads a few rows of the next.
-__kernel void transpose(ARGUMENTS) {
+__kernel void move(ARGUMENTS) {
     const long top = get_global_id(0) * BLOCK, left = get_global_id(1) * BLOCK;
     if (top >= height || left >= width) return;
     const long rows = min(height - top, (long)(BLOCK + OVERLAP)), right = min(left + BLOCK, (long)width);
@@ -59,7 +59,7 @@ __kernel void transpose(ARGUMENTS) {
 }
 
 #else
-__kernel void transpose(ARGUMENTS) {
+__kernel void move(ARGUMENTS) {
     const long top = get_global_id(0) * BLOCK, left = get_global_id(1) * BLOCK;
     for (long column = left; column < min(left + BLOCK, (long)width); column++) {
 #if SIZE <= 1024

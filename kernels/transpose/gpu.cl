@@ -3,7 +3,7 @@
 // For small elements. A workgroup of any shape passes TILE x TILE of them through local memory, so that neighbouring
 // work-items both read and write neighbouring addresses.
 #if TILED
-__kernel void transpose(ARGUMENTS) {
+__kernel void move(ARGUMENTS) {
     __local UNIT tile[TILE][TILE * UNITS + 1];  // the extra unit spreads a column over the banks
     const long top = get_group_id(1) * TILE, left = get_group_id(0) * TILE;
     const int rows = min(height - top, (long)TILE), columns = min(width - left, (long)TILE);
@@ -19,7 +19,7 @@ __kernel void transpose(ARGUMENTS) {
 
 // A large element coalesces by itself. Axis 0 runs along a row of the target, a unit for each work-item.
 #else
-__kernel void transpose(ARGUMENTS) {
+__kernel void move(ARGUMENTS) {
     const long row = get_global_id(0) / UNITS, unit = get_global_id(0) % UNITS, column = get_global_id(1);
     if (row < height && column < width) OUT(row, column)[unit] = IN(row, column)[unit];
 }

@@ -92,14 +92,14 @@ def _stacks(
             yield column, repeated, block + column * plan.in_step, pitch, column + repeated
         return
     # Above the block's rows there is room for those of a tile that was moved back.
-    buffer = simd.stack((plan.block_rows + plan.tile_rows) * LINE_BYTES, np.uint8) + plan.tile_rows * LINE_BYTES
+    run = plan.gather_columns * plan.size
+    spacing = simd.round_up(run, LINE_BYTES)
+    buffer = simd.stack((plan.block_rows + plan.tile_rows) * spacing, np.uint8) + plan.tile_rows * spacing
     with tiles(columns, plan.gather_columns) as (left, moved):
         with simd.loop(simd.minimum(rows - plan.tile_rows, 0), rows) as row:
-            copy_bytes(
-                buffer + row * LINE_BYTES, block + row * pitch + left * plan.size, plan.gather_columns * plan.size
-            )
+            copy_bytes(buffer + row * spacing, block + row * pitch + left * plan.size, run)
         with simd.loop(moved & -plan.tile_columns, plan.gather_columns, plan.tile_columns) as column:
-            yield left + column, simd.constant(0), buffer + column * plan.size, LINE_BYTES, left + moved + column
+            yield left + column, simd.constant(0), buffer + column * plan.size, spacing, left + moved + column
 
 
 class _Prefetcher:

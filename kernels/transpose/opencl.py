@@ -17,7 +17,7 @@ def declare(transpose: Problem) -> None:
     cpu = transpose.opencl(
         "opencl_cpu",
         file="cpu.cl",
-        kernel="transpose",
+        kernel="move",
         grid=lambda RUN, **shape: _cpu_grid(layout(**shape), RUN),
         params={"RUN": [256, 64, 128, 512, 1024]},
         options=lambda RUN, **shape: _cpu_options(layout(**shape), RUN),
@@ -27,7 +27,7 @@ def declare(transpose: Problem) -> None:
     gpu = transpose.opencl(
         "opencl_gpu",
         file="gpu.cl",
-        kernel="transpose",
+        kernel="move",
         grid=lambda TILE, workgroup, **shape: _gpu_grid(layout(**shape), TILE, workgroup),
         params={"TILE": [32, 16, 64]},
         where=_fits,

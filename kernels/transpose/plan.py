@@ -12,7 +12,7 @@ from .layout import Layout, floor_power, room
 Kind = Literal["network", "split", "merge", "element"]
 Route = Literal["cached", "aligned", "shifted", "staged", "joined"]
 
-_RUN_BYTES = 256  # a block reads and writes runs this long
+_RUN_BYTES = 256  # a block reads and writes runs about this long
 _LONG_BYTES = 1024  # a run this long loses little to its partial lines
 
 
@@ -44,21 +44,26 @@ class Plan(NamedTuple):
 def plan(layout: Layout) -> Plan:
     source, target = layout.source, layout.target
     size = source.size
-    rows, columns = (max(_RUN_BYTES // floor_power(matrix.element_stride), 8) for matrix in (target, source))
-    crowded = _crowded(source.row_stride, min(source.rows, rows))
+    footprint = source.bytes + target.bytes
+    crowded = _crowded(source.row_stride, min(source.rows, _elements(_RUN_BYTES, size)))
     tile = _tile(layout, crowded)
-    large = outgrows_cache(source.bytes + target.bytes)
+    large = outgrows_cache(footprint)
+    route = _route(layout, tile) if large and target.packed else "cached"
+
+    # Streaming from registers does best with longer reads and shorter writes, except that aligned rows of the target
+    # tend to be a power of two apart, which short writes pay for while the level-3 cache keeps up.
+    flat = route == "shifted" or (route == "aligned" and footprint > simd.host().l3_bytes)
+    written, read = (_RUN_BYTES // 2, _RUN_BYTES * 2) if flat else (_RUN_BYTES, _RUN_BYTES)
+    rows, columns = _elements(written, target.element_stride), _elements(read, source.element_stride)
     if large:  # so as to prefetch no more than a row; small shapes do better to share their compiled code
         columns = min(columns, room(source.columns))
-    rows, columns = simd.round_up(rows, tile.rows), simd.round_up(columns, tile.columns)
+    rows = source.rows if route == "joined" else simd.round_up(rows, tile.rows)
+    columns = simd.round_up(columns, tile.columns)
 
-    route = _route(layout, tile) if large and target.packed else "cached"
-    if route == "joined":
-        rows = source.rows
     # The hardware's prefetcher is enough for one run of short rows, for a few long rows, and for huge elements.
     prefetch = large and source.row_stride >= LINE_BYTES and source.rows >= 8 and source.element_stride <= _LONG_BYTES
     ragged = prefetch and math.gcd(source.row_stride, columns * source.element_stride) % LINE_BYTES != 0
-    line = LINE_BYTES // room(size)
+    line = LINE_BYTES if size == 3 else LINE_BYTES // room(size)
     gathers = crowded and tile.kind == "network" and tile.columns < line <= source.columns and route != "joined"
     return Plan(
         size=size,
@@ -79,6 +84,10 @@ def plan(layout: Layout) -> Plan:
 def outgrows_cache(footprint: int) -> bool:
     """Scattered stores are slow even in the level-3 cache, so it is level 2 that counts."""
     return 2 * footprint > 3 * simd.host().l2_bytes
+
+
+def _elements(run_bytes: int, stride: int) -> int:
+    return max(run_bytes // floor_power(stride), 8)
 
 
 def _route(layout: Layout, tile: Tile) -> Route:

@@ -1,22 +1,13 @@
 // A tile of ROWS x COLUMNS small elements, transposed as a square of words: 16 x 16 of uint, or 8 x 8 of ulong.
 // `vec` is a row of that square.
 
+#include "../cl/transpose.h"
+
 #define PER_WORD (SIZE < 3 ? 4 / SIZE : 1)
 #define ROWS (VW * PER_WORD)
 #define COLUMNS ROWS
 
 typedef struct __attribute__((packed)) { vec value; } loose;
-
-INLINE void transpose_words(vec v[VW]) {
-    UNROLL for (int round = 1; round < VW; round *= 2) {
-        vec next[VW];
-        UNROLL for (int i = 0; i < VW / 2; i++) {
-            next[i] = (vec)(v[2 * i].even, v[2 * i + 1].even);
-            next[i + VW / 2] = (vec)(v[2 * i].odd, v[2 * i + 1].odd);
-        }
-        UNROLL for (int i = 0; i < VW; i++) v[i] = next[i];
-    }
-}
 
 #if SIZE == 3
 typedef struct __attribute__((packed)) { uchar16 value; } sixteen;
@@ -57,7 +48,7 @@ INLINE void move_tile(__global const uchar *from, long in_pitch, uchar *to, int 
         UNROLL for (int j = 0; j < PER_WORD; j++) squares[j][i] = v[j];
     }
     UNROLL for (int j = 0; j < PER_WORD; j++) {
-        transpose_words(squares[j]);
+        transpose(squares[j]);
         UNROLL for (int i = 0; i < VW; i++) write_row(to + (i * PER_WORD + j) * out_pitch, squares[j][i]);
     }
 }
