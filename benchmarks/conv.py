@@ -2,8 +2,8 @@
 
     python benchmarks/conv.py [conv2d] [depthwise] [--threads N...]
 
-Both sides take and give channels-last images, so ONNX Runtime's time includes its change to a blocked layout and
-back. In a whole network it would keep that layout from layer to layer.
+ONNX Runtime gets the faster of channels last and channels first. Either way its time includes a change to its blocked
+layout and back; in a whole network it would keep that layout from layer to layer.
 """
 
 import sys
@@ -39,10 +39,11 @@ def main():
             for shape in LAYERS[problem].split():
                 *_, cin, _, kernel, _ = map(int, shape.split("x"))
                 against_gemm = problem == "conv2d" and kernel == 3 and cin > 3
-                entries = [f"{problem}/numba", f"{ONNXRUNTIME}:{problem}/onnxruntime", *[GEMM] * against_gemm]
-                (run, ours_ns), (_, theirs_ns), *gemm = race(entries, shape=shape, threads=threads, slice_s=0.01)
+                peers = [f"{ONNXRUNTIME}:{problem}{layout}/onnxruntime" for layout in ("", "_planar")]
+                entries = [f"{problem}/numba", *peers, *[GEMM] * against_gemm]
+                (run, ours_ns), last, first, *gemm = race(entries, shape=shape, threads=threads, slice_s=0.01)
                 rate = run.gflops * run.time_ns.median / ours_ns
-                ratios.append((theirs_ns - call_ns) / ours_ns)
+                ratios.append((min(last[1], first[1]) - call_ns) / ours_ns)
                 share = [rate / (2 * 512**3 / gemm_ns) for _, gemm_ns in gemm]
                 shares += share
                 print(f"{shape:26}{ours_ns / 1e3:9.1f}{rate:9.1f}{ratios[-1]:16.2f}", *(f"{s:8.2f}" for s in share))

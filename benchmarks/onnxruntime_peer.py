@@ -4,6 +4,8 @@ Each call runs a one-layer model with all graph optimisations, on buffers that a
 which ONNX Runtime packs once. Calls come from Python, so a benchmark takes off the time of the smallest one.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
@@ -53,30 +55,40 @@ def peer(problem, name, prepare, packed=(), **options):
     problem.reference(call, name=name, scratch=lambda threads: [*packed, kbench.Scratch(threads, np.uint8)], **options)
 
 
-def convolution(threads, x, filters, y, stride):
-    """Its Conv takes channels first. The optimiser folds the two Transposes into its change to a blocked layout."""
-    groups = x.shape[2] // filters.shape[1]
-    nodes = [
-        helper.make_node("Transpose", ["x"], ["planar"], perm=[0, 3, 1, 2]),
-        helper.make_node(
-            "Conv", ["planar", "w"], ["y"], strides=[int(stride)] * 2, pads=pads(x, filters, y, stride), group=groups
-        ),
-        helper.make_node("Transpose", ["y"], ["out"], perm=[0, 2, 3, 1]),
-    ]
-    return bound(nodes, {"x": x[None]}, {"w": filters}, y[None], threads)
+def convolution(planar):
+    """Its Conv takes channels first. The optimiser folds the Transposes into its change to a blocked layout."""
+
+    def prepare(threads, height, width, *arguments):
+        *_, kernel, stride, x, weights, y = (each if np.ndim(each) else int(each) for each in arguments)
+        filters = weights.transpose(3, 2, 0, 1) if weights.ndim == 4 else weights.transpose(2, 0, 1)[:, None]
+        extra = [max((-(-size // stride) - 1) * stride + kernel - size, 0) for size in (int(height), int(width))]
+        layer = {
+            "strides": [stride] * 2,
+            "pads": [each // 2 for each in extra] + [each - each // 2 for each in extra],
+            "group": 1 if weights.ndim == 4 else len(filters),
+        }
+        nodes = [helper.make_node("Conv", ["x", "w"], ["out"], **layer)]
+        if not planar:
+            nodes = [
+                helper.make_node("Transpose", ["x"], ["planar"], perm=[0, 3, 1, 2]),
+                helper.make_node("Conv", ["planar", "w"], ["y"], **layer),
+                helper.make_node("Transpose", ["y"], ["out"], perm=[0, 2, 3, 1]),
+            ]
+        return bound(nodes, {"x": x[None]}, {"w": filters}, y[None], threads)
+
+    return prepare
 
 
-def pads(x, filters, y, stride):
-    extra = [max((y.shape[axis] - 1) * int(stride) + filters.shape[2] - x.shape[axis], 0) for axis in (0, 1)]
-    return [each // 2 for each in extra] + [each - each // 2 for each in extra]
+def channels_first(problem):
+    """The same problem in ONNX's own layout."""
 
+    def build(rng, **shape):
+        case = problem.build(rng, **shape)
+        x, y = (each.transpose(2, 0, 1).copy() for each in (case.args["x"], case.expect["y"]))
+        return replace(case, args={**case.args, "x": x, "y": kbench.Out(y.shape, np.float32)}, expect={"y": y})
 
-def dense(threads, height, width, cin, cout, kernel, stride, x, weights, y):
-    return convolution(threads, x, weights.transpose(3, 2, 0, 1), y, stride)
-
-
-def grouped(threads, height, width, channels, kernel, stride, x, weights, y):
-    return convolution(threads, x, weights.transpose(2, 0, 1)[:, None], y, stride)
+    build.__name__ = f"{problem.name}_planar"
+    return kbench.problem(**problem.defaults)(build)
 
 
 def integer_product(prepacked):
@@ -91,8 +103,9 @@ def integer_product(prepacked):
     return prepare
 
 
-peer(conv2d, "onnxruntime", dense)
-peer(depthwise, "onnxruntime", grouped)
+conv2d_planar, depthwise_planar = channels_first(conv2d), channels_first(depthwise)
+for problem in (conv2d, depthwise, conv2d_planar, depthwise_planar):
+    peer(problem, "onnxruntime", convolution(problem.name.endswith("_planar")))
 for name, prepacked in (("onnxruntime", False), ("onnxruntime_prepacked", True)):
     signed = kbench.Packed(lambda lhs: np.ascontiguousarray(lhs.T ^ 128).view(np.int8))
     peer(qgemm, name, integer_product(prepacked), [signed], where=lambda out: out == "int32")
