@@ -202,7 +202,7 @@ def monkey():
     ]
     most_runners = 0
     with Terminal("kbench-tui", path, "--timeout=1s", size=(100, 30)) as app:
-        app.wait("median")
+        app.wait("samples")
         descriptors = app.process.num_fds()
         for step in range(500):
             if (roll := rng.random()) < 0.08:

@@ -114,7 +114,7 @@ def features():
 def start():
     """Against importing the libraries that each needs."""
     held = []
-    for words, libraries in (("--help", "typer"), ("history", "typer, numpy, sqlite3, psutil, platformdirs")):
+    for words, libraries in (("--help", "click"), ("history", "click, numpy, sqlite3, psutil, platformdirs")):
         ratios = [
             headless(BIN / "kbench", words)[0] / headless(sys.executable, "-c", f"import {libraries}")[0]
             for _ in range(15)

@@ -58,7 +58,7 @@ def _fields(case: Case, brief: int, width: int) -> list[tuple[str, str, str]]:
     """`brief` counts the steps taken to make them fit."""
     site, config = case.site, case.config or {}
     named = site.target if site else case.setup.target
-    target = str(replace(named, file=None if brief and named.problem or not named.path else named.path.name))
+    target = str(replace(named, file=None if (brief and named.problem) or not named.path else named.path.name))
     fields = [
         (
             "k",

@@ -1,20 +1,11 @@
 """`kbench`: the headless commands."""
 
-import typer
+import click
 
-from .commands import catalog, compare, history, roofline, run, sweep, tune
+from .commands import catalog, compare, history, options, roofline, run, sweep, tune
 
-app = typer.Typer(
-    help="Measure and tune numba and OpenCL kernels. For the live app, run kbench-tui.\n\n"
-    "A target is [FILE.py:]PROBLEM[/VARIANT], such as gemm/numba. Exit status: 0 done; 1 a run failed or a gate "
-    "tripped; 2 bad input.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("list")(catalog.list_problems)
-for command in (
+_COMMANDS = [
+    catalog.list_problems,
     catalog.devices,
     catalog.new,
     run.run,
@@ -27,9 +18,14 @@ for command in (
     compare.report,
     roofline.roofline,
     history.history,
-):
-    app.command()(command)
+]
 
 
+@click.group("kbench", commands=_COMMANDS, context_settings=options.CONTEXT)
+@click.version_option(package_name="kbench-tui")
 def main() -> None:
-    app(prog_name="kbench")
+    """Measure and tune numba and OpenCL kernels. For the live app, run kbench-tui.
+
+    A target is [FILE.py:]PROBLEM[/VARIANT], such as gemm/numba. The exit status is 0 when done, 1 when a run failed or
+    a gate tripped, and 2 for bad input.
+    """

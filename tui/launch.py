@@ -1,10 +1,11 @@
 """`kbench-tui`: reads the command line and starts the app."""
 
 import contextlib
+import gc
 import sys
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from kbench.engine.errors import UsageError
 from kbench.engine.setup import Setup
@@ -13,59 +14,32 @@ from kbench.engine.supervisor import Supervisor
 
 from .commands import options, shell
 
-command = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
+@click.command("kbench-tui", context_settings=options.CONTEXT)
+@options.target(metavar="[TARGET | FILE.py]", required=False)
+@options.together(options.case, options.limits(), options.cache, options.transfers, options.search)
+def main(target: str | None, max_iters: str | None, max_time: str | None, replay: str | None, **case: Any) -> None:
+    """Watch a kernel being measured, and change it from the keyboard. Press ? in the app for help.
 
-@command.command(context_settings={"help_option_names": ["-h", "--help"]})
-def launch(
-    target: Annotated[
-        str | None, options.target("[TARGET | FILE.py]", "Default: the last case used here, else gemm/numba.")
-    ] = None,
-    shape: options.Shape = None,
-    workgroup: options.Workgroup = None,
-    threads: options.Threads = None,
-    params: options.Set = None,
-    device: options.Device = None,
-    max_iters: options.MaxIters = None,
-    max_time: options.MaxTime = None,
-    timeout: options.Timeout = "30s",
-    cache: options.Cache = "warm",
-    transfers: options.Transfers = False,
-    budget: options.Budget = None,
-    strategy: options.Strategy = None,
-    seed: options.Seed = 0,
-    replay: options.Replay = None,
-    cluster: options.Cluster = None,
-) -> None:
-    """Watch a kernel being measured, and change it from the keyboard. Press ? in the app for help."""
+    With no target, it opens the last case used in this folder, or else gemm/numba.
+    """
     with shell.guarded(), contextlib.closing(Supervisor()) as runner:
-        setup = Setup.of(
-            target or "gemm/numba",
-            shape=shape,
-            workgroup=workgroup,
-            threads=threads,
-            params=options.params(params),
-            device=device,
-            cache=cache,
-            timeout=timeout,
-            transfers=transfers,
-        )
-        limits, plan = Limits.of(max_iters, max_time), None
-        if budget or strategy or seed or cluster or replay:
+        search = {name: case.pop(name) for name in ("strategy", "budget", "seed", "cluster")}
+        setup, limits, plan = Setup.of(target or "gemm/numba", **case), Limits.of(max_iters, max_time), None
+        if any(value is not None for value in (*search.values(), max_time)):
             from kbench.engine.jobs.tune import Plan
 
-            plan = Plan.of(strategy, budget, max_time, seed, cluster=cluster)
+            plan = Plan.of(max_time=max_time, **search)
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise UsageError("kbench-tui needs a terminal; `kbench run` prints the same figures without one")
         if not replay:
             runner.start()  # it imports numba while this process imports Textual
+        gc.disable()  # importing makes much, and no garbage
         from .app import KbenchApp, Launch
 
+        gc.freeze()
+        gc.enable()
         app = KbenchApp(Launch(setup, target is not None, limits, plan, replay), runner)
         if refusal := app.run():
             raise UsageError(refusal)
-    raise typer.Exit(app.return_code or 0)
-
-
-def main() -> None:
-    command(prog_name="kbench-tui")
+    raise SystemExit(app.return_code or 0)

@@ -46,14 +46,16 @@ class Method:
     def of(
         cls,
         passes: int | str = PASSES,
-        seed: int = 0,
+        seed: int | str | None = None,
         max_time: float | str | None = None,
         max_iters: int | str | None = None,
         cluster: str | None = None,
     ) -> "Method":
         iters = None if max_iters is None else parsing.integer("the iteration limit", max_iters)
         slice_s = parsing.seconds("the time limit", max_time) if max_time is not None else 3600 if iters else _SLICE_S
-        return cls(parsing.integer("passes", passes), seed, slice_s, iters, cluster)
+        return cls(
+            parsing.integer("passes", passes), parsing.integer("the seed", seed or 0, least=0), slice_s, iters, cluster
+        )
 
 
 @dataclass(frozen=True)

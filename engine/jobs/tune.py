@@ -34,7 +34,7 @@ class Plan:
         strategy: str | None = None,
         budget: int | str | None = None,
         max_time: float | str | None = None,
-        seed: int = 0,
+        seed: int | str | None = None,
         fresh: bool = False,
         cluster: str | None = None,
     ) -> "Plan":
@@ -44,7 +44,7 @@ class Plan:
             strategy,
             None if budget is None else parsing.integer("the budget", budget),
             None if max_time is None else parsing.seconds("the time limit", max_time),
-            parsing.integer("the seed", seed, least=0),
+            parsing.integer("the seed", seed or 0, least=0),
             fresh,
             cluster,
         )

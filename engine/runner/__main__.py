@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import pickle
 import queue
@@ -39,7 +40,11 @@ def main() -> None:
     phases.connect(send)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    gc.disable()  # importing numba makes much, and no garbage
     from .service import answer
+
+    gc.freeze()
+    gc.enable()
 
     while True:
         send(answer(pickle.loads(requests.get())))

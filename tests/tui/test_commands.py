@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from kbench.engine import api
-from kbench.tui.cli import app
+from kbench.tui.cli import main
 
 HOSTILE = "=1+1 [bold red]x[/] \x1b[2J"
 
@@ -27,7 +27,7 @@ def kbench(monkeypatch, tmp_path):
     monkeypatch.setattr("kbench.engine.supervisor.Supervisor", Shared)
 
     def invoke(line, *more, status=0):
-        result = CliRunner().invoke(app, [*line.split(), *map(str, more)], catch_exceptions=False)
+        result = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
 
@@ -139,6 +139,6 @@ def test_without_opencl_numba_works_and_the_message_says_what_to_do(kernel_file,
 
 
 def test_completion_offers_targets():
-    environment = {"_KBENCH_COMPLETE": "complete_bash", "COMP_WORDS": "kbench run gemm/", "COMP_CWORD": "2"}
-    result = CliRunner().invoke(app, [], prog_name="kbench", env=environment)
-    assert result.stdout.split() == ["gemm/numba", "gemm/opencl", "gemm/reference"]
+    environment = {"_KBENCH_COMPLETE": "bash_complete", "COMP_WORDS": "kbench run gemm/", "COMP_CWORD": "2"}
+    result = CliRunner().invoke(main, [], prog_name="kbench", env=environment)
+    assert result.stdout.replace("plain,", "").split() == ["gemm/numba", "gemm/opencl", "gemm/reference"]

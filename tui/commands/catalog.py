@@ -7,9 +7,9 @@ import keyword
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from kbench.engine.errors import UsageError
 from kbench.engine.text import axes, byte_size, counted, plain
@@ -28,13 +28,10 @@ def _alternatives(values: Mapping[str, Sequence[Any]]) -> str:
     return " ".join(f"{name}={'|'.join(map(str, each))}" for name, each in values.items())
 
 
-def list_problems(
-    file: Annotated[
-        str | None, options.target("[FILE.py]", "A kernel file or a problem. Default: the built-ins.")
-    ] = None,
-    format: options.Format = "text",
-) -> None:
-    """List problems, variants, shapes and parameters."""
+@click.command("list")
+@options.together(options.target("file", required=False), options.format)
+def list_problems(file: str | None, format: str) -> None:
+    """List problems, variants, shapes and parameters: the built-in ones, or a file's."""
     with shell.laboratory(format) as lab:
         from kbench.engine.formats.documents import of_rows
         from kbench.engine.jobs import survey
@@ -89,10 +86,12 @@ def _variant_rows(prefix: str, problem: ProblemInfo) -> list[dict[str, Any]]:
 def _problem_text(prefix: str, problem: ProblemInfo) -> str:
     rows = [("  " + row["target"], row["kind"], row["parameters"]) for row in _variant_rows(prefix, problem)]
     summary = f": {problem.summary}" if problem.summary else ""
-    return f"{problem.name}{summary}\n  shape {_shape_words(problem)}" + wording.aligned(("", "", ""), rows)
+    return f"{problem.name}{summary}\n  shape {_shape_words(problem) or '(none)'}" + wording.aligned(("", "", ""), rows)
 
 
-def devices(format: options.Format = "text") -> None:
+@click.command()
+@options.format
+def devices(format: str) -> None:
     """Show devices, limits, clock sources and what makes this machine noisy."""
     with shell.laboratory(format) as lab:
         from kbench.engine.formats.documents import of_rows
@@ -135,7 +134,9 @@ def _devices_text(found: Survey) -> list[str]:
     ]
 
 
-def new(file: Annotated[str, typer.Argument(metavar="FILE.py", show_default=False)]) -> None:
+@click.command()
+@click.argument("file", metavar="FILE.py")
+def new(file: str) -> None:
     """Write a small kernel file that runs as it is."""
     with shell.guarded():
         path = Path(file if file.endswith(".py") else f"{file}.py").expanduser()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from kbench.engine.text import config_brief, duration, figure, pairs
 from kbench.kernels import catalog
@@ -17,30 +17,20 @@ if TYPE_CHECKING:
     from kbench.engine.jobs.compare import Comparison
     from kbench.engine.jobs.report import Function
 
-_SIDE = "A target, or a stored run's id or label."
 
+@click.command()
+@options.together(options.target("a"), options.target("b"))
+@options.text("--fail-slower", metavar="5%", help="Exit 1 if B is surely slower, and by more than this.")
+@options.together(options.case, options.limits("rounds"), options.cache)
+@options.text("--b-workgroup", metavar="16x8", help="For B alone.")
+@options.text("--b-threads", metavar="N", help="For B alone.")
+@options.assignments("--b-set", "b_params", metavar="NAME=VALUE", help="For B alone.")
+@options.format
+def compare(a: str, b: str, fail_slower: str | None, format: str, **case: Any) -> None:
+    """Say whether B is faster than A, in interleaved rounds.
 
-def compare(
-    a: Annotated[str, options.target("A", _SIDE)],
-    b: Annotated[str, options.target("B", _SIDE)],
-    fail_slower: Annotated[
-        str | None, options.text("--fail-slower", "5%", "Exit 1 if B is surely slower by more.")
-    ] = None,
-    shape: options.Shape = None,
-    workgroup: options.Workgroup = None,
-    threads: options.Threads = None,
-    params: options.Set = None,
-    b_workgroup: Annotated[str | None, options.text("--b-workgroup", "16x8", "For B alone.")] = None,
-    b_threads: Annotated[str | None, options.text("--b-threads", "N", "For B alone.")] = None,
-    b_params: Annotated[list[str] | None, options.text("--b-set", "NAME=VALUE", "For B alone.")] = None,
-    device: options.Device = None,
-    max_iters: Annotated[str | None, options.text("--max-iters", "N", "Stop after this many rounds.")] = None,
-    max_time: options.MaxTime = None,
-    timeout: options.Timeout = "30s",
-    cache: options.Cache = "warm",
-    format: options.Format = "text",
-) -> None:
-    """Say whether B is faster than A, in interleaved rounds."""
+    Each is a target, or a stored run's id or label.
+    """
     with shell.laboratory(format) as lab:
         from kbench.engine import history, parsing
         from kbench.engine.formats.documents import of_comparisons
@@ -48,22 +38,17 @@ def compare(
         from kbench.engine.stopping import Limits
 
         gate = None if fail_slower is None else parsing.share("--fail-slower", fail_slower)
-        both: dict[str, Any] = {"shape": shape, "device": device, "cache": cache, "timeout": timeout}
-        given = options.params(params)
-        first = history.side(lab.store, a, **both, workgroup=workgroup, threads=threads, params=given)
-        own = {
-            "workgroup": b_workgroup or workgroup,
-            "threads": b_threads or threads,
-            "params": given | options.params(b_params),
-        }
-        second = history.side(lab.store, b, **both, **own)
-        results = shell.perform(compare(lab, first, second, Limits.of(max_iters, max_time)))
+        limits = Limits.of(case.pop("max_iters"), case.pop("max_time"))
+        own = {name: case.pop(f"b_{name}") or case[name] for name in ("workgroup", "threads")}
+        own["params"] = case["params"] | case.pop("b_params")
+        sides = history.side(lab.store, a, **case), history.side(lab.store, b, **case | own)
+        results = shell.perform(compare(lab, *sides, limits))
         shell.emit(format, of_comparisons(results), lambda: "\n\n".join(map(_comparison_text, results)))
         shell.conclude([run for each in results for run in (each.a, each.b)], format)
     if tripped := [each for each in results if gate is not None and each.slower_by(gate)]:
         shell.warn(f"{tripped[0].b.target} is slower by more than {fail_slower}")
     if tripped or all(each.speedup is None for each in results):
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _comparison_text(comparison: Comparison) -> str:
@@ -85,17 +70,12 @@ def _comparison_text(comparison: Comparison) -> str:
     return "\n".join([table, wording.verdict(comparison) + how, *(f"  note: {note}" for note in comparison.notes)])
 
 
+@click.command()
+@options.target("targets", metavar="[PROBLEM]...", nargs=-1)
+@options.text("--shapes", metavar="SET", help="As for sweep. Default: three sizes.")
+@options.together(options.case, options.limits("rounds at each size"), options.cache, options.format)
 def report(
-    targets: Annotated[list[str] | None, options.target("[PROBLEM]...", "Default: every built-in problem.")] = None,
-    shapes: Annotated[str | None, options.text("--shapes", "SET", "As for sweep. Default: three sizes.")] = None,
-    shape: options.Shape = None,
-    threads: options.Threads = None,
-    device: options.Device = None,
-    max_iters: Annotated[str | None, options.text("--max-iters", "N", "Rounds per size.")] = None,
-    max_time: Annotated[str | None, options.text("--max-time", "100ms", "Time per size.")] = None,
-    timeout: options.Timeout = "30s",
-    cache: options.Cache = "warm",
-    format: options.Format = "text",
+    targets: tuple[str, ...], shapes: str | None, max_iters: str | None, max_time: str | None, format: str, **case: Any
 ) -> None:
     """Per function, the reference against the kernel: average rates and time ratio."""
     with shell.laboratory(format) as lab:
@@ -104,10 +84,7 @@ def report(
         from kbench.engine.setup import Setup
         from kbench.engine.stopping import Limits
 
-        setups = [
-            Setup.of(target, shape=shape, threads=threads, device=device, cache=cache, timeout=timeout)
-            for target in targets or catalog.names()
-        ]
+        setups = [Setup.of(target, **case) for target in targets or catalog.names()]
         functions = shell.perform(report(lab, setups, shapes, Limits.of(max_iters, max_time)))
         document = of_report(functions)
         shell.emit(format, document, lambda: _report_text(functions))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from kbench.engine.errors import UsageError
 from kbench.engine.text import config_brief, shape_brief
@@ -22,21 +22,26 @@ if TYPE_CHECKING:
 _TEXT_ROWS = 30
 
 
+@click.command()
+@click.argument("name", metavar="[ID]", required=False)
+@options.text(
+    "--filter", "words", metavar="WORDS", default="", help="Only runs that match every word, as 'gemm m=512'."
+)
+@options.text("--limit", metavar="N", help=f"The newest N. Default: {_TEXT_ROWS} as text, else all.")
+@options.text("--label", metavar="TEXT", help="Label the run; empty text removes its label.")
+@options.flag("--baseline", "Make it the run that Live compares with.")
+@options.flag("--rerun", "Measure it again, with its kernel as it is now.")
+@options.flag("--delete", "Delete it.")
+@options.format
 def history(
-    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="A run's id or label.", show_default=False)] = None,
-    words: Annotated[
-        str, options.text("--filter", "WORDS", "Only runs that match every word, as in 'gemm m=512'.")
-    ] = "",
-    limit: Annotated[
-        str | None, options.text("--limit", "N", f"The newest N. Default: {_TEXT_ROWS} as text, else all.")
-    ] = None,
-    label: Annotated[
-        str | None, options.text("--label", "TEXT", "Label the run; empty text removes its label.")
-    ] = None,
-    baseline: Annotated[bool, typer.Option("--baseline", help="Make it the run that Live compares with.")] = False,
-    rerun: Annotated[bool, typer.Option("--rerun", help="Measure it again, with its kernel as it is now.")] = False,
-    delete: Annotated[bool, typer.Option("--delete", help="Delete it.")] = False,
-    format: options.Format = "text",
+    name: str | None,
+    words: str,
+    limit: str | None,
+    label: str | None,
+    baseline: bool,
+    rerun: bool,
+    delete: bool,
+    format: str,
 ) -> None:
     """List stored runs, or show, label, rerun or delete one."""
     with shell.guarded(format):

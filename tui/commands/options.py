@@ -1,13 +1,19 @@
-"""The options that commands share. They arrive as text, so that the engine words every error the same way."""
+"""The options that commands share, named as the engine's keywords.
+
+Most arrive as text, so that the engine words every error the same way for every front.
+"""
 
 import glob
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
-import typer
+import click
 
 from kbench.engine.errors import UsageError
 from kbench.kernels import catalog
 
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 FORMATS = ("text", "json", "csv", "markdown", "gbench", "t4", "gemmlowp")
 VARIANTS = ("numba", "opencl", "reference")
 """Those that every built-in problem has."""
@@ -17,53 +23,98 @@ def builtin_targets() -> list[str]:
     return [f"{name}/{variant}" for name in catalog.names() for variant in VARIANTS]
 
 
-def _complete_target(incomplete: str) -> list[str]:
+def _complete_target(context: object, parameter: object, typed: str) -> list[str]:
     """Without running anyone's code: built-in names, and files that could hold kernels."""
-    files = [path for suffix in (".py", ".json", "/") for path in glob.glob(glob.escape(incomplete) + "*" + suffix)]
-    return [each for each in (*catalog.names(), *builtin_targets(), *sorted(files)) if each.startswith(incomplete)]
+    files = [path for suffix in (".py", ".json", "/") for path in glob.glob(glob.escape(typed) + "*" + suffix)]
+    return [each for each in (*catalog.names(), *builtin_targets(), *sorted(files)) if each.startswith(typed)]
 
 
-def text(name: str, metavar: str, help: str, choices: tuple[str, ...] = ()) -> Any:
-    complete = (lambda incomplete: [each for each in choices if each.startswith(incomplete)]) if choices else None
-    return typer.Option(name, metavar=metavar, help=help, show_default=False, autocompletion=complete)
+def target(name: str = "target", **more: Any) -> Decorator:
+    return click.argument(name, shell_complete=_complete_target, **more)
 
 
-def target(metavar: str = "TARGET", help: str = "[FILE.py:]PROBLEM[/VARIANT]") -> Any:
-    return typer.Argument(metavar=metavar, help=help, show_default=False, autocompletion=_complete_target)
+def text(*names: str, metavar: str, help: str, choices: Sequence[str] = (), **more: Any) -> Decorator:
+    def complete(context: object, parameter: object, typed: str) -> list[str]:
+        return [each for each in choices if each.startswith(typed)]
+
+    return click.option(*names, metavar=metavar, help=help, shell_complete=complete if choices else None, **more)
 
 
-Target = Annotated[str, target()]
-Shape = Annotated[str | None, text("--shape", "SHAPE", "m=512,n=512,k=512, or 512x512x512, or 512.")]
-Workgroup = Annotated[
-    str | None, text("--workgroup", "16x8", "OpenCL local size, or auto. Default: what pick answers.")
-]
-Threads = Annotated[str | None, text("--threads", "N", "For threaded kernels. Default: every usable core.")]
-Set = Annotated[list[str] | None, text("--set", "NAME=VALUE", "A kernel parameter; repeatable.")]
-SetLists = Annotated[list[str] | None, text("--set", "NAME=1,2,4", "The values to try for a parameter; repeatable.")]
-Device = Annotated[str | None, text("--device", "X", "An index from `kbench devices`, or part of a name.")]
-MaxIters = Annotated[str | None, text("--max-iters", "N", "Stop after this many samples.")]
-MaxTime = Annotated[str | None, text("--max-time", "3s", "Stop after measuring this long.")]
-Timeout = Annotated[str, text("--timeout", "30s", "The longest kernel call before it counts as hung.")]
-Cache = Annotated[
-    str, text("--cache", "warm|cold", "cold evicts the buffers before each call, untimed.", ("warm", "cold"))
-]
-Transfers = Annotated[bool, typer.Option("--transfers", help="Also time copies to and from an OpenCL device.")]
-Format = Annotated[str, text("--format", "FORMAT", f"{', '.join(FORMATS)}. Default: text.", FORMATS)]
-Seed = Annotated[int, text("--seed", "S", "Makes the order repeatable. Default: 0.")]
-Budget = Annotated[str | None, text("--budget", "N", "The most configurations to try. Default: 200.")]
-Strategy = Annotated[
-    str | None,
-    text("--strategy", "NAME", "auto (the default), exhaustive or random.", ("auto", "exhaustive", "random")),
-]
-Replay = Annotated[str | None, text("--replay", "FILE", "Search a recorded space; needs no device and stores nothing.")]
-Cluster = Annotated[str | None, text("--cluster", "ADDRESS", "Spread the work over this Dask scheduler's workers.")]
+def flag(name: str, help: str) -> Decorator:
+    return click.option(name, is_flag=True, help=help)
 
 
-def params(assignments: list[str] | None) -> dict[str, str]:
+def assignments(*names: str, metavar: str, help: str) -> Decorator:
+    return text(
+        *names, metavar=metavar, help=help, multiple=True, callback=lambda context, parameter, given: _read(given)
+    )
+
+
+def _read(assignments: Sequence[str]) -> dict[str, str]:
+    from .shell import guarded
+
     found = {}
-    for item in assignments or ():
-        name, equals, value = item.partition("=")
-        if not (name.strip() and equals and value.strip()):
-            raise UsageError(f"--set takes NAME=VALUE, not {item!r}")
-        found[name.strip()] = value
+    with guarded():
+        for item in assignments:
+            name, equals, value = item.partition("=")
+            if not (name.strip() and equals and value.strip()):
+                raise UsageError(f"--set takes NAME=VALUE, not {item!r}")
+            found[name.strip()] = value
     return found
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for each in reversed(decorators):
+            command = each(command)
+        return command
+
+    return decorate
+
+
+shape = text("--shape", metavar="SHAPE", help="m=512,n=512,k=512, or 512x512x512, or 512.")
+workgroup = text("--workgroup", metavar="16x8", help="OpenCL local size, or auto. Default: what pick answers.")
+threads = text("--threads", metavar="N", help="For threaded kernels. Default: every usable core.")
+params = assignments("--set", "params", metavar="NAME=VALUE", help="A kernel parameter; repeatable.")
+device = text("--device", metavar="X", help="An index from `kbench devices`, or part of a name.")
+timeout = text("--timeout", metavar="30s", default="30s", help="The longest kernel call before it counts as hung.")
+cache = text(
+    "--cache",
+    metavar="warm|cold",
+    default="warm",
+    choices=("warm", "cold"),
+    help="cold evicts the buffers before each call, untimed.",
+)
+transfers = flag("--transfers", "Also time copies to and from an OpenCL device.")
+format = text("--format", metavar="FORMAT", default="text", choices=FORMATS, help=f"{', '.join(FORMATS)}.")
+seed = text("--seed", metavar="S", help="Makes the order repeatable. Default: 0.")
+cluster = text("--cluster", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+
+case = together(shape, workgroup, threads, params, device, timeout)
+lists = together(
+    text("--workgroup", metavar="8x8,16x8", help="The workgroups to try."),
+    text("--threads", metavar="1,2,4", help="The thread counts to try."),
+    assignments("--set", "params", metavar="NAME=1,2,4", help="The values to try for a parameter; repeatable."),
+    device,
+    timeout,
+    cache,
+)
+search = together(
+    text("--budget", metavar="N", help="The most configurations to try. Default: 200."),
+    text(
+        "--strategy",
+        metavar="NAME",
+        choices=("auto", "exhaustive", "random"),
+        help="auto (the default), exhaustive or random.",
+    ),
+    seed,
+    text("--replay", metavar="FILE", help="Search a recorded space; needs no device and stores nothing."),
+    cluster,
+)
+
+
+def limits(unit: str = "samples") -> Decorator:
+    return together(
+        text("--max-iters", metavar="N", help=f"Stop after this many {unit}."),
+        text("--max-time", metavar="3s", help="Stop after measuring this long."),
+    )

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from kbench.engine.text import counted, figure, shape_brief
 
@@ -17,11 +17,9 @@ if TYPE_CHECKING:
     from kbench.engine.roofs import Placement, Roofs
 
 
-def roofline(
-    device: options.Device = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Measure the roofs again.")] = False,
-    format: options.Format = "text",
-) -> None:
+@click.command()
+@options.together(options.device, options.flag("--fresh", "Measure the roofs again."), options.format)
+def roofline(device: str | None, fresh: bool, format: str) -> None:
     """Measure this machine's roofs, and place the latest runs under them."""
     with shell.laboratory(format) as lab:
         from kbench.engine import history

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from kbench.engine.text import counted, duration, pairs
 
@@ -16,21 +16,12 @@ if TYPE_CHECKING:
     from kbench.engine.record import Run
 
 
-def run(
-    target: options.Target,
-    shape: options.Shape = None,
-    workgroup: options.Workgroup = None,
-    threads: options.Threads = None,
-    params: options.Set = None,
-    device: options.Device = None,
-    max_iters: options.MaxIters = None,
-    max_time: options.MaxTime = None,
-    timeout: options.Timeout = "30s",
-    cache: options.Cache = "warm",
-    transfers: options.Transfers = False,
-    label: Annotated[str | None, options.text("--label", "TEXT", "A name for the stored run, for compare.")] = None,
-    format: options.Format = "text",
-) -> None:
+@click.command()
+@options.target()
+@options.together(options.case, options.limits(), options.cache, options.transfers)
+@options.text("--label", metavar="TEXT", help="A name for the stored run, for compare.")
+@options.format
+def run(target: str, max_iters: str | None, max_time: str | None, format: str, **case: Any) -> None:
     """Verify and time a kernel.
 
     With no limit, it stops when the estimate settles, within 3 s.
@@ -40,18 +31,7 @@ def run(
         from kbench.engine.setup import Setup
         from kbench.engine.stopping import Limits
 
-        setup = Setup.of(
-            target,
-            shape=shape,
-            workgroup=workgroup,
-            threads=threads,
-            params=options.params(params),
-            device=device,
-            cache=cache,
-            timeout=timeout,
-            transfers=transfers,
-            label=label,
-        )
+        setup = Setup.of(target, **case)
         show_runs(shell.perform(run_all(lab, setup, Limits.of(max_iters, max_time))), format)
 
 
@@ -78,28 +58,19 @@ def _ranking(runs: Sequence[Run]) -> list[str]:
     )
 
 
-def check(
-    target: options.Target,
-    shape: Annotated[
-        str | None, options.text("--shape", "SHAPE", "Check this shape too, and keep its other keys.")
-    ] = None,
-    workgroup: options.Workgroup = None,
-    threads: options.Threads = None,
-    params: options.Set = None,
-    device: options.Device = None,
-    timeout: options.Timeout = "30s",
-    format: options.Format = "text",
-) -> None:
-    """Verify only, on tiny, odd and prime shapes and across workgroups."""
+@click.command()
+@options.together(options.target(), options.case, options.format)
+def check(target: str, format: str, **case: Any) -> None:
+    """Verify only, on tiny, odd and prime shapes and across workgroups.
+
+    With --shape, that shape is checked too, and its other keys are kept.
+    """
     with shell.laboratory(format) as lab:
         from kbench.engine.formats.documents import of_runs
         from kbench.engine.jobs.check import check
         from kbench.engine.setup import Setup
 
-        given = options.params(params)
-        setup = Setup.of(
-            target, shape=shape, workgroup=workgroup, threads=threads, params=given, device=device, timeout=timeout
-        )
+        setup = Setup.of(target, **case)
         runs = shell.perform(check(lab, setup))
         shell.emit(format, of_runs(runs), lambda: list(_check_lines(runs)))
         shell.conclude(runs, format)
@@ -126,26 +97,16 @@ def _check_lines(runs: Sequence[Run]) -> list[str]:
     return lines
 
 
-def inspect(
-    target: options.Target,
-    shape: options.Shape = None,
-    workgroup: options.Workgroup = None,
-    threads: options.Threads = None,
-    params: options.Set = None,
-    device: options.Device = None,
-    timeout: options.Timeout = "30s",
-    format: options.Format = "text",
-) -> None:
+@click.command()
+@options.together(options.target(), options.case, options.format)
+def inspect(target: str, format: str, **case: Any) -> None:
     """Show the assembly or build log, vector width, memory and limits."""
     with shell.laboratory(format) as lab:
         from kbench.engine.formats.documents import of_rows
         from kbench.engine.jobs.inspect import inspect
         from kbench.engine.setup import Setup
 
-        given = options.params(params)
-        setup = Setup.of(
-            target, shape=shape, workgroup=workgroup, threads=threads, params=given, device=device, timeout=timeout
-        )
+        setup = Setup.of(target, **case)
         reports = shell.perform(inspect(lab, setup))
         rows = [
             {"target": each.target, "status": str(each.status), "message": each.message}
@@ -157,4 +118,4 @@ def inspect(
             format, of_rows({"inspections": reports}, rows), lambda: "\n\n".join(map(wording.inspection, reports))
         )
     if any(each.status not in ("ok", "skipped") for each in reports):
-        raise typer.Exit(1)
+        raise SystemExit(1)

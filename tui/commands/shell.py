@@ -8,8 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import typer
-
 from kbench.engine.errors import KernelFault, Status, UsageError, unknown
 from kbench.engine.text import minutes, plain
 
@@ -35,9 +33,9 @@ def guarded(format: str = "text") -> Iterator[None]:
         yield
     except (UsageError, KernelFault) as error:
         warn(" ".join(str(error).splitlines()))
-        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+        raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
     except KeyboardInterrupt:
-        raise typer.Exit(130) from None
+        raise SystemExit(130) from None
 
 
 @contextlib.contextmanager
@@ -118,4 +116,4 @@ def conclude(runs: Sequence[Run], format: str) -> None:
         for message in list(dict.fromkeys(f"{run.target}: {run.status}: {run.message}" for run in failures))[:10]:
             warn(message)
     if failures:
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
+
+import click
 
 from kbench.engine.text import config_brief, counted, duration, figure, pairs
 
@@ -15,27 +17,15 @@ if TYPE_CHECKING:
 SETS = ("cubes", "all", "googlenet", "small-model", "transpose", "blas")
 
 
-def sweep(
-    targets: Annotated[list[str], options.target("TARGET...")],
-    shapes: Annotated[
-        str, options.text("--shapes", "SET", f"{', '.join(SETS)}, a range such as n=1k..16M, or a CSV file.", SETS)
-    ],
-    passes: Annotated[str, options.text("--passes", "4", "Each in a new random order; a shape keeps its best.")] = "4",
-    seed: options.Seed = 0,
-    shape: Annotated[
-        str | None, options.text("--shape", "SHAPE", "The keys that the set leaves open, such as dtype.")
-    ] = None,
-    workgroup: options.Workgroup = None,
-    threads: Annotated[str | None, options.text("--threads", "1,2,4", "Default: every usable core.")] = None,
-    params: options.SetLists = None,
-    device: options.Device = None,
-    max_iters: Annotated[str | None, options.text("--max-iters", "N", "Samples per shape in each pass.")] = None,
-    max_time: Annotated[str | None, options.text("--max-time", "25ms", "Time per shape in each pass.")] = None,
-    timeout: options.Timeout = "30s",
-    cache: options.Cache = "warm",
-    cluster: options.Cluster = None,
-    format: options.Format = "text",
-) -> None:
+@click.command()
+@options.target("targets", nargs=-1, required=True)
+@options.text("--shapes", metavar="SET", required=True, choices=SETS, help=f"{', '.join(SETS)}, n=1k..16M or FILE.csv.")
+@options.text("--passes", metavar="4", default="4", help="Each in a new random order; a shape keeps its best.")
+@options.text("--shape", metavar="SHAPE", help="The keys that the set leaves open, such as dtype.")
+@options.text("--max-iters", metavar="N", help="Samples per shape in each pass.")
+@options.text("--max-time", metavar="25ms", help="Time per shape in each pass.")
+@options.together(options.lists, options.seed, options.cluster, options.format)
+def sweep(targets: tuple[str, ...], shapes: str, format: str, **case: Any) -> None:
     """Time targets over a set of shapes.
 
     A sweep that was stopped resumes where it was.
@@ -45,21 +35,8 @@ def sweep(
         from kbench.engine.jobs.sweep import Method, sweep
         from kbench.engine.setup import Setup
 
-        given = options.params(params)
-        setups = [
-            Setup.with_lists(
-                target,
-                shape=shape,
-                workgroup=workgroup,
-                threads=threads,
-                params=given,
-                device=device,
-                cache=cache,
-                timeout=timeout,
-            )
-            for target in targets
-        ]
-        result = shell.perform(sweep(lab, setups, shapes, Method.of(passes, seed, max_time, max_iters, cluster)))
+        method = Method.of(*map(case.pop, ("passes", "seed", "max_time", "max_iters", "cluster")))
+        result = shell.perform(sweep(lab, [Setup.with_lists(target, **case) for target in targets], shapes, method))
         shell.emit(format, of_sweep(result), lambda: _sweep_text(result))
         shell.conclude(result.runs, format)
 

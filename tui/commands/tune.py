@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from kbench.engine.errors import UsageError
 from kbench.engine.text import axes, counted, duration, pairs
@@ -20,35 +20,23 @@ if TYPE_CHECKING:
 _SHOWN = 10
 
 
-def tune(
-    target: Annotated[str | None, options.target("TARGET", "[FILE.py:]PROBLEM/VARIANT, or a T1 JSON file.")] = None,
-    shapes: Annotated[
-        list[str] | None, options.text("--shape", "SHAPE", "Repeat it to tune one configuration for several shapes.")
-    ] = None,
-    budget: options.Budget = None,
-    max_time: Annotated[str | None, options.text("--max-time", "60s", "Bounds the whole search.")] = None,
-    strategy: options.Strategy = None,
-    seed: options.Seed = 0,
-    workgroup: Annotated[str | None, options.text("--workgroup", "8x8,16x8", "The workgroups to try.")] = None,
-    threads: Annotated[str | None, options.text("--threads", "1,2,4", "The thread counts to try.")] = None,
-    params: options.SetLists = None,
-    device: options.Device = None,
-    timeout: options.Timeout = "30s",
-    cache: options.Cache = "warm",
-    fresh: Annotated[bool, typer.Option("--fresh", help="Measure again what the store already holds.")] = False,
-    replay: options.Replay = None,
-    cluster: options.Cluster = None,
-    format: options.Format = "text",
-) -> None:
+@click.command()
+@options.target(required=False)
+@options.text("--shape", "shapes", metavar="SHAPE", multiple=True, help="Repeat it to tune for several shapes at once.")
+@options.text("--max-time", metavar="60s", help="Bounds the whole search.")
+@options.together(options.search, options.lists)
+@options.flag("--fresh", "Measure again what the store already holds.")
+@options.format
+def tune(target: str | None, shapes: tuple[str, ...], replay: str | None, format: str, **case: Any) -> None:
     """Find the best workgroup, parameters and threads, and remember them.
 
-    A tuning that was stopped resumes where it was.
+    TARGET may also be a T1 JSON file. A tuning that was stopped resumes where it was.
     """
     with shell.guarded(format):
         from kbench.engine.formats.documents import of_tuning
         from kbench.engine.jobs.tune import Plan
 
-        plan = Plan.of(strategy, budget, max_time, seed, fresh, cluster)
+        plan = Plan.of(*map(case.pop, ("strategy", "budget", "max_time", "seed", "fresh", "cluster")))
         if (target is None) == (replay is None):
             raise UsageError("tune takes either a target, such as gemm/opencl, or --replay FILE")
         if replay:
@@ -60,21 +48,12 @@ def tune(
                 from kbench.engine.jobs import tune_live
                 from kbench.engine.setup import Setup
 
-                given = options.params(params)
-                setup = Setup.with_lists(
-                    target,
-                    workgroup=workgroup,
-                    threads=threads,
-                    params=given,
-                    device=device,
-                    cache=cache,
-                    timeout=timeout,
-                )
-                tuning = shell.perform(tune_live.tune(lab, setup, plan, shapes or ()))
-        shell.emit(format, of_tuning(tuning), lambda: _tuning_text(tuning, len(shapes or ())))
+                setup = Setup.with_lists(target, **case)
+                tuning = shell.perform(tune_live.tune(lab, setup, plan, shapes))
+        shell.emit(format, of_tuning(tuning), lambda: _tuning_text(tuning, len(shapes)))
     if not tuning.best:
         shell.warn("no configuration was valid" + (f": {tuning.trials[0].message}" if tuning.trials else ""))
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _tuning_text(tuning: Tuning, shapes: int) -> list[str]:
@@ -115,24 +94,18 @@ def _tuning_text(tuning: Tuning, shapes: int) -> list[str]:
     return lines + ([] if best.verified or tuning.recorded else ["  UNVERIFIED: the case has no expect"])
 
 
-def pick(
-    target: options.Target,
-    shape: options.Shape = None,
-    threads: options.Threads = None,
-    params: options.Set = None,
-    device: options.Device = None,
-    table: Annotated[
-        bool, typer.Option("--table", help="Every tuned shape, with launch sizes and flags, as JSON.")
-    ] = False,
-    format: options.Format = "text",
-) -> None:
+@click.command()
+@options.together(options.target(), options.case)
+@options.flag("--table", "Every tuned shape, with launch sizes and build flags, as JSON.")
+@options.format
+def pick(target: str, table: bool, format: str, **case: Any) -> None:
     """Say which configuration to use, without measuring."""
     with shell.laboratory(format) as lab:
         from kbench.engine.formats.documents import of_rows
         from kbench.engine.jobs import pick
         from kbench.engine.setup import Setup
 
-        setup = Setup.of(target, shape=shape, threads=threads, params=options.params(params), device=device)
+        setup = Setup.of(target, **case)
         if table:
             found = shell.perform(pick.table(lab, setup))
             rows = [

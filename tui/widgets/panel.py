@@ -5,7 +5,7 @@ All text passes through `plain` and is never parsed, so nothing from a user's fi
 
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -16,10 +16,11 @@ from textual.widget import Widget
 
 from kbench.engine.text import plain
 
+from . import tones
+
 Piece = tuple[str, str] | tuple[str, str, str]
 """Text, its tone, and perhaps the action that a click on it runs."""
 Line = Sequence[Piece]
-TONES = ("text", "muted", "strong", "key", "good", "warn", "bad", "cursor", "one", "two", "three")
 
 
 def width_of(line: Line) -> int:
@@ -44,7 +45,6 @@ def wrapped(text: str, tone: str, width: int) -> list[Line]:
 
 
 class Panel(Widget):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"panel--{tone}" for tone in TONES}
     ALLOW_SELECT = False
 
     def __init__(self, **options: Any) -> None:
@@ -76,13 +76,17 @@ class Panel(Widget):
     def on_resize(self) -> None:
         self.redraw()
 
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda theme: self.notify_style_update())
+
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._tones = {}
+        self.refresh()
 
     def tone(self, name: str) -> Style:
         if name not in self._tones:
-            self._tones[name] = self.get_component_rich_style(f"panel--{name}")
+            self._tones[name] = tones.style(self, name)
         return self._tones[name]
 
     def render_line(self, y: int) -> Strip:

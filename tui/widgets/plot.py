@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.style import Style
 from textual.content import Content
@@ -11,6 +11,7 @@ from textual_plot import AxisFormatter, HiResMode, PlotWidget
 
 from kbench.engine.text import plain
 
+from . import tones
 from .bars import round_up
 
 MARKERS = "ox+*#@%&"
@@ -39,8 +40,6 @@ class _PowersOfTwo(AxisFormatter):
 
 
 class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"panel--{tone}" for tone in (*TONES, "muted", "strong")}
-
     def __init__(self, log_y: bool = False, **options: Any) -> None:
         super().__init__(allow_pan_and_zoom=False, **options)
         self._log_y = log_y
@@ -53,7 +52,7 @@ class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
         self.border_title, self.border_subtitle = Content(plain(title)), Content(plain(subtitle))
 
     def _style(self, tone: str) -> str:
-        return str(Style(color=self.get_component_rich_style(f"panel--{tone}").color, bold=tone == "strong" or None))
+        return str(Style(color=tones.style(self, tone).color, bold=tone == "strong" or None))
 
     def show(self, series: Sequence[Series], rules: Sequence[tuple[float, str]] = ()) -> None:
         """`rules` are labelled upright lines."""
