@@ -31,7 +31,8 @@ partial scan(int n, __global const real *x, __global const real *y) {
     const lanes size = {sizes};
     const union { indices whole; INDEX lane[VW]; } place = {places};
     partial best = NOTHING;
-    for (int lane = 0; lane < VW; lane++) best = combine(best, (partial){size.lane[lane], place.lane[lane] * VW + lane});
+    for (int lane = 0; lane < VW; lane++)
+        best = combine(best, (partial){size.lane[lane], place.lane[lane] * VW + lane});
     FOR_LEFTOVERS(n) best = combine(best, (partial){fabs(x[i]), i});
     return best;
 }

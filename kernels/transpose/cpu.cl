@@ -17,11 +17,11 @@
 #define PREFETCH(address)
 #endif
 
-// Asks for some rows of the next work-item's block.
-#define FETCH_ROWS(first, count)                                                          \
-    for (long ahead = top + BLOCK + (first), end = ahead + (count); ahead < min(end, (long)height); ahead++) \
-        UNROLL for (int byte = 0; byte < BLOCK * SIZE + !ALIGNED * LINE; byte += LINE)  \
-            PREFETCH(source + ahead * in_pitch + left * in_step + byte)
+// Asks for a row of the next work-item's block.
+#define FETCH_ROW(row)                                                                 \
+    if (top + BLOCK + (row) < height)                                                  \
+        UNROLL for (int byte = 0; byte < BLOCK * SIZE + !ALIGNED * LINE; byte += LINE) \
+            PREFETCH(source + (top + BLOCK + (row)) * in_pitch + left * in_step + byte)
 
 #if TILED
 #include "words.h"
@@ -31,9 +31,9 @@
 #define PITCH (((MARGIN + (BLOCK + OVERLAP) * SIZE + 4 + LINE - 1) / LINE | 1) * LINE)
 
 // Tiles go to a private buffer, from which the target is written in aligned lines. A block writes the lines that start
-// in it, so unless it is aligned it also reads a few rows of the next.
-__kernel void move(ARGUMENTS) {
-    const long top = get_global_id(0) * BLOCK, left = get_global_id(1) * BLOCK;
+// in it, so unless it is aligned it also reads a few rows of the next. Were this inlined, PoCL would give each
+// work-item of a workgroup a buffer of its own, and overflow the stack.
+__attribute__((noinline)) void move_block(long top, long left, ARGUMENTS) {
     if (top >= height || left >= width) return;
     const long rows = min(height - top, (long)(BLOCK + OVERLAP)), right = min(left + BLOCK, (long)width);
     const long bytes = min(rows, (long)BLOCK) * SIZE, rest = (height - top) * SIZE;
@@ -43,10 +43,10 @@ __kernel void move(ARGUMENTS) {
         const long column = min(first, (long)(width - COLUMNS));  // an edge tile is moved back into the matrix
         for (long next = 0; next < rows; next += ROWS) {
             const long row = min(next, rows - ROWS);
-            move_tile(source + (top + row) * in_pitch + column * SIZE, in_pitch, buffer[0] + MARGIN + row * SIZE, PITCH);
+            move_tile((__global const uchar *)IN(top + row, column), in_pitch, buffer[0] + MARGIN + row * SIZE, PITCH);
         }
         for (long c = first; c < column + COLUMNS; c++) {
-            FETCH_ROWS(OVERLAP + c - left, 1);
+            FETCH_ROW(OVERLAP + c - left);
             const uchar *staged = buffer[c - column] + MARGIN;
             __global uchar *to = (__global uchar *)OUT(top, c);
             long at = -(size_t)to % LINE;
@@ -59,11 +59,10 @@ __kernel void move(ARGUMENTS) {
 }
 
 #else
-__kernel void move(ARGUMENTS) {
-    const long top = get_global_id(0) * BLOCK, left = get_global_id(1) * BLOCK;
+INLINE void move_block(long top, long left, ARGUMENTS) {
     for (long column = left; column < min(left + BLOCK, (long)width); column++) {
 #if SIZE <= 1024
-        FETCH_ROWS(column - left, 1);
+        FETCH_ROW(column - left);
 #endif
         for (long row = top; row < min(top + BLOCK, (long)height); row++)
             for (int unit = 0; unit < UNITS; unit++) {
@@ -73,3 +72,8 @@ __kernel void move(ARGUMENTS) {
     }
 }
 #endif
+
+__kernel void move(ARGUMENTS) {
+    move_block(get_global_id(0) * BLOCK, get_global_id(1) * BLOCK, height, width, size, in_pitch, out_pitch, in_step,
+               out_step, source, target);
+}

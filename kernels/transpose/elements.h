@@ -5,7 +5,7 @@
 
 #define ARGUMENTS                                                                                \
     int height, int width, int size, long in_pitch, long out_pitch, long in_step, long out_step, \
-        __global const uchar *restrict source, __global uchar *restrict target
+        __global const uchar *source, __global uchar *target
 
 #define UNITS (int)(SIZE / sizeof(UNIT))
 #define IN(row, column) ((__global const UNIT *)(source + (row) * in_pitch + (column) * in_step))

@@ -84,15 +84,17 @@ def test_nrm2_neither_overflows_nor_underflows(assert_right, variant):
 
 def tied_maxima(rng, n, dtype, kind):
     x = signed(rng, n, dtype)
-    first = {"equal": 0, "zero": 0, "last": n - 1, "from the middle on": n // 2}[kind]
+    first = {"equal": 0, "zero": 0, "last": n - 1, "after NaNs": n // 2, "from the middle on": n // 2}[kind]
     x[first:] = 0 if kind == "zero" else 3 * np.sign(x[first:])
+    if kind == "after NaNs":
+        x[:first:3] = np.nan
     args = {"n": np.int32(n), "x": x, "result": kbench.Out(1, np.int32)}
     return kbench.Case(args, {"result": np.array([first], np.int32)})
 
 
 @pytest.mark.parametrize("variant", ["numba", "opencl_cpu", "opencl_gpu", "reference"])
 def test_iamax_gives_the_first_of_equal_maxima(assert_right, variant):
-    kinds = ["equal", "zero", "last", "from the middle on"]
+    kinds = ["equal", "zero", "last", "from the middle on"] + ["after NaNs"] * (variant != "reference")
     cases = [
         {"n": n, "dtype": dtype, "kind": kind} for n in (1, 37, 5001, 300_007) for dtype in DTYPES for kind in kinds
     ]

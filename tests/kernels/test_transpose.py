@@ -126,3 +126,7 @@ def test_opencl_cpu_is_right(assert_right, opencl, size):
 def test_opencl_is_right_with_gaps(assert_right, opencl):
     assert_right("transpose/opencl_cpu", with_gaps(3), workgroup=(3, 2))
     assert_right("transpose/opencl_gpu", [*with_gaps(3), *edges(3), *edges(40)[:2]], workgroup=(7, 3))
+
+
+def test_opencl_cpu_fits_the_stack_in_a_large_workgroup(assert_right, opencl):
+    assert_right("transpose/opencl_cpu", [shape(127, 131, 1)], workgroup=(min(opencl.max_workgroup, 1024), 1))
