@@ -63,7 +63,7 @@ class Target:
                 raise unknown("problem", problem, catalog.names())
             return cls(problem, variant or None)
         file = match[1]
-        path = Path(file).expanduser().absolute()
+        path = Path(os.path.expanduser(file)).resolve()
         if not path.is_file():
             raise unknown("kernel file", file, sorted(str(p) for p in Path(file).parent.glob(f"*{match[2]}"))[:12])
         return cls(problem or None, variant or None, file, path)

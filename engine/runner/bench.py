@@ -20,6 +20,7 @@ MIN_SAMPLE_NS = 5000
 _MAX_SAMPLES = 1 << 15
 _QUICK_NS = 2e6
 _CHECKING_SHARE = 0.02
+_SPIN_S = 0.002
 
 
 class Backend(Protocol):
@@ -27,6 +28,8 @@ class Backend(Protocol):
     """Scratch and packed buffers."""
     notes: list[str]
     first_call_grace_s: float
+    pool: str | None
+    """Names the threads that go on spinning for a moment after its calls, if any do."""
 
     def batchable(self) -> bool: ...
     def activate(self) -> None:
@@ -46,6 +49,7 @@ class Backend(Protocol):
 class Bench:
     _active: ClassVar[int] = 0
     """The id of the bench that ran last."""
+    _spinning: ClassVar[str | None] = None
 
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
         self.workspace, self.backend = workspace, backend
@@ -95,9 +99,9 @@ class Bench:
     def _activate(self, again: bool = False) -> None:
         if again or Bench._active != id(self):
             self.backend.activate()
-            if not again:
-                time.sleep(0.002)  # lets the last kernel's pool stop spinning
-            Bench._active = id(self)
+            if Bench._spinning not in (None, self.backend.pool):
+                time.sleep(_SPIN_S)
+            Bench._active, Bench._spinning = id(self), self.backend.pool
 
     def _judge(self) -> None:
         """Checks what the last call left. It is repeated during a run, as often as a small share of the time allows."""

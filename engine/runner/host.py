@@ -60,6 +60,7 @@ class HostBackend:
         if self._parallel and not spec.site.variant.threaded:
             self._threads = len(pinning.CORES)
             self.notes.append(f"it runs on {self._threads} threads; declare it with threaded=True to choose")
+        self.pool = None if self._threads == 1 else "numba" if self._parallel else "BLAS"
         self.activate()
         self.clock_hz()  # compiles the probe
 

@@ -90,6 +90,7 @@ def _driver_errors() -> Iterator[None]:
 
 class OpenCLBackend:
     first_call_grace_s = 5.0  # PoCL compiles again for each workgroup, at its first launch
+    pool: str | None = None
 
     def __init__(self, variant: OpenCLVariant, source: Source, spec: Spec, workspace: Workspace) -> None:
         self._program, self._planned = programs.fit(variant, source, spec)

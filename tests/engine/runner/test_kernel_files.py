@@ -97,8 +97,8 @@ def test_integers_match_exactly_and_their_poison_never_does():
 def test_infinity_in_the_answer_does_not_loosen_the_check():
     expect = np.array([np.inf, 1.0])
     limit = verify.tolerance(expect.dtype, expect, None, None)
-    assert verify.mismatch("x", expect.copy(), expect, limit, expect * 0 + 7) is None
-    assert "x[1]" in verify.mismatch("x", np.array([np.inf, 2.0]), expect, limit, expect * 0 + 7)
+    assert verify.mismatch("x", expect.copy(), expect, limit, np.zeros(2)) is None
+    assert "x[1]" in verify.mismatch("x", np.array([np.inf, 2.0]), expect, limit, np.zeros(2))
 
 
 def test_includes_are_followed_and_errors_name_their_file_and_line(opencl, kernel_file, tmp_path):
