@@ -81,6 +81,7 @@ def main():
     large = [("gemm", shape) for shape in LARGE_GEMM]
     targets = [
         ("against numba, geometric mean", geometric_mean, against("numba", ratios), 0.6),
+        ("against CLBlast, geometric mean", geometric_mean, against("CLBlast", ratios), 2),
         ("against CLBlast, least", min, against("CLBlast", ratios), 2),
         ("large gemm against OpenBLAS, least", min, against("OpenBLAS", large), 0.7),
         ("large gemm against CLBlast, least", min, against("CLBlast", large), 10),
