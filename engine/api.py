@@ -7,6 +7,7 @@ raise, but gives a run whose status says so.
 
 import atexit
 import contextlib
+import os
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -32,6 +33,7 @@ from .jobs.tune import Plan, Tuning
 from .lab import Lab
 from .record import Run
 from .roofs import Roofs
+from .runner import phases
 from .setup import Setup
 from .stopping import Limits
 from .store import Store
@@ -47,12 +49,25 @@ def _runner() -> Supervisor:
     return runner
 
 
+def _after_fork() -> None:
+    """The parent's runner is not the child's to use or to end."""
+    global _one_at_a_time
+    _one_at_a_time = threading.RLock()
+    atexit.unregister(_runner().close)
+    _runner.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def _warn(event: Event) -> None:
     if isinstance(event, Notice):
         warnings.warn(event.text, stacklevel=5)
 
 
 def perform(job: Callable[[Lab], Job[Result]]) -> Result:
+    phases.refuse_nesting()
     with _one_at_a_time:
         _runner().refresh()
         lab = Lab(_runner())
@@ -72,7 +87,7 @@ def run(target: Any, *, max_iters: int | None = None, max_time: float | str | No
 def check(target: Any, *, shapes: Sequence[Any] | None = None, **options: Any) -> list[Run]:
     """Verifies without timing: on tiny, odd and prime shapes across configurations, or on `shapes` at one."""
     setup = Setup.of(target, **options)
-    return perform(lambda lab: check_job.check(lab, setup, shapes))
+    return perform(lambda lab: check_job.check(lab, setup, None if shapes is None else _several(shapes)))
 
 
 def inspect(target: Any, **options: Any) -> list[inspect_job.Report]:
@@ -109,13 +124,14 @@ def tune(
     if (target is None) == (replay is None):
         raise UsageError("tune takes either a target or a recorded space to replay")
     if replay is not None:
+        phases.refuse_nesting()
         return finish(tune_replay.replay(replay, plan))
     setup = Setup.with_lists(target, **options)
-    return perform(lambda lab: tune_live.tune(lab, setup, plan, shapes))
+    return perform(lambda lab: tune_live.tune(lab, setup, plan, _several(shapes)))
 
 
-def _several(targets: Any) -> list[Any]:
-    return list(targets) if isinstance(targets, list | tuple) else [targets]
+def _several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | range) else [given]
 
 
 def sweep(

@@ -69,12 +69,14 @@ def find(store: Store, name: str | int) -> Run | None:
     return next(iter(store.runs("label = ? ORDER BY id DESC LIMIT 1", (str(name).strip(),), samples=True)), None)
 
 
-def side(store: Store, given: Any, **options: Any) -> Setup | Run:
-    """One side of a comparison: a run, a stored run's id or label, or else a target."""
+def side(store: Store, given: Any, **options: Any) -> Setup | list[Run]:
+    """One side of a comparison: a run, a stored run's id, a label (the newest run of each target), or else a target."""
     if isinstance(given, Run):
-        return given
+        return [given]
+    if isinstance(given, str) and (labelled := store.runs("label = ? ORDER BY id", (given.strip(),))):
+        return list({run.name: run for run in labelled}.values())
     if isinstance(given, int) or (isinstance(given, str) and (given.lstrip("#").isdecimal() or find(store, given))):
-        return require(store, given)
+        return [require(store, given)]
     try:
         return Setup.of(given, **options)
     except UsageError as error:
@@ -124,6 +126,8 @@ def _change(store: Store, sql: str, values: Sequence[object]) -> None:
 def setup_of(run: Run) -> Setup:
     """What would measure this run again, with its kernel as it is now."""
     file, _, name = run.target.rpartition(":")
+    if run.in_memory:
+        raise UsageError(f"{run.target} came from a script or a notebook, so only that can run it again")
     if run.path and not Path(run.path).is_file():
         raise UsageError(f"{run.path} is gone, so this run cannot be made again")
     target = (

@@ -48,6 +48,7 @@ def blank(where: Site | Target, **values: Any) -> Run:
         values |= {"fingerprint": where.variant.fingerprint}
     return Run(
         target=str(target),
+        in_memory=bool(target.parcel),
         path=str(target.path) if target.path else None,
         host=platform.node(),
         versions=_versions(),
@@ -93,7 +94,9 @@ class Meter:
         """Builds and verifies."""
         prepared = yield from self._ask(Prepare(self.spec))
         self._began = time.monotonic()
-        self.base = replace(self.base, verified=prepared.verified, work=prepared.work, notes=prepared.notes)
+        self.base = replace(
+            self.base, verified=prepared.verified, work=prepared.work, notes=(*self.base.notes, *prepared.notes)
+        )
         if transfers and self.spec.site.variant.kind == "opencl":
             timed = yield from self._ask(TimeTransfers(self.spec))
             self.base = replace(self.base, transfers=timed)

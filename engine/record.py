@@ -67,6 +67,8 @@ class Run:
     created: float = field(default_factory=time.time)
     path: str | None = None
     """Of the kernel file."""
+    in_memory: bool = False
+    """The kernel came from a script or a notebook, as an object."""
     fingerprint: str | None = None
     driver: str | None = None
     host: str | None = None
@@ -79,8 +81,18 @@ class Run:
         return self.status is Status.OK
 
     @property
+    def lasting(self) -> bool:
+        """Whether a resumed job may reuse it. Being skipped, or killed from outside, says nothing of a kernel."""
+        return self.status is not Status.SKIPPED and "SIGKILL" not in (self.message or "")
+
+    @property
+    def name(self) -> str:
+        """The target without its file."""
+        return self.target.rpartition(":")[2]
+
+    @property
     def problem(self) -> str:
-        return self.target.rpartition(":")[2].partition("/")[0]
+        return self.name.partition("/")[0]
 
     @property
     def median_ns(self) -> float:

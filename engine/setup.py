@@ -68,7 +68,7 @@ class Setup:
             "cold" if cache == "cold" else "warm",
             parsing.seconds("the timeout", timeout),
             transfers,
-            parsing.label(label or ""),
+            parsing.label("" if label is None else str(label)),
         )
 
     @classmethod

@@ -1,6 +1,8 @@
 """What to run: `[FILE:]PROBLEM[/VARIANT]`, or a problem that exists only in the caller's memory."""
 
+import glob
 import os
+import pickle
 import re
 import sys
 from dataclasses import dataclass, field
@@ -51,7 +53,11 @@ class Target:
         problem = getattr(given, "problem", given)
         if not hasattr(problem, "variants"):
             raise UsageError(f"{given!r} is not a target, a problem or a variant")
-        parcel = Parcel(cloudpickle.dumps(problem), tuple(map(os.path.abspath, sys.path)), os.getcwd())
+        try:
+            pickled = cloudpickle.dumps(problem)
+        except (TypeError, pickle.PicklingError) as error:
+            raise UsageError(f"{problem.name} cannot be sent to the runner ({error}); put it in a file") from None
+        parcel = Parcel(pickled, tuple(map(os.path.abspath, sys.path)), os.getcwd())
         return cls(problem.name, None if problem is given else given.name, parcel=parcel)
 
     @classmethod
@@ -63,7 +69,11 @@ class Target:
                 raise unknown("problem", problem, catalog.names())
             return cls(problem, variant or None)
         file = match[1]
-        path = Path(os.path.expanduser(file)).resolve()
-        if not path.is_file():
-            raise unknown("kernel file", file, sorted(str(p) for p in Path(file).parent.glob(f"*{match[2]}"))[:12])
+        path = Path(os.path.realpath(os.path.expanduser(file)))
+        if not os.path.isfile(path):
+            raise unknown(
+                "kernel file",
+                file,
+                sorted(glob.glob(os.path.join(glob.escape(os.path.dirname(file)), f"*{match[2]}")))[:12],
+            )
         return cls(problem or None, variant or None, file, path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import importlib
 import threading
@@ -10,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import BindingType
 from textual.containers import Container
@@ -22,7 +24,7 @@ from kbench.engine.setup import Setup
 from kbench.engine.stopping import Limits
 from kbench.engine.supervisor import Supervisor
 
-from . import bindings, chrome
+from . import bindings, chrome, keyboard
 from .case import Case
 from .driver import Driver
 from .views.live import LiveView
@@ -82,6 +84,7 @@ class KbenchApp(App[str]):
         self.wanted: Setup | None = launch.setup if launch.named else None
         self.live = LiveState()
         self.baseline: Run | None = None
+        self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self.view: View = LiveView()
         self._views = {"live": self.view}
         self._body = Container(self.view, id="body")
@@ -93,8 +96,15 @@ class KbenchApp(App[str]):
         yield self._body
         yield self._bottom
 
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self._keys.put_nowait(event)
+        else:
+            await super().on_event(event)
+
     def on_ready(self) -> None:
         """The engine is imported only now, so that it does not hold up the first paint."""
+        self.run_worker(keyboard.feed(self, self._keys, super().on_event), name="keyboard")
         self.run_worker(self.driver.work, name="engine", thread=True)
         if self.launch.replay:
             self.call_later(self._open_tuning)
@@ -191,9 +201,11 @@ class KbenchApp(App[str]):
 
     def _saved(self, path: Path) -> None:
         if self.driver.activity.running and self.driver.activity.view != "live":
-            self.say(f"{path.name} was saved. This job goes on with the version that it started with.", "warn")
+            self.say(
+                f"{path.name} was saved. This job ends with the version that it began with; r starts anew.", "warn"
+            )
         else:
-            self.run_live(self.wanted, cause=f"saved {path.name}")
+            self.run_live(self.wanted, cause=f"saved {path.name}", saved=True)
 
     async def action_view(self, name: str) -> None:
         if name not in self._views:

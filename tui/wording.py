@@ -24,13 +24,13 @@ _STATISTICS = {
 }
 _SOURCES = {
     "tuned": "tuned for this shape",
-    "nearest": "from the nearest tuned shape",
+    "nearest": "from the nearest tuning",
     "table": "from the ideal-workgroup table",
     "calculator": "from the calculator; not tuned yet",
     "default": "the defaults",
     "given": "as given",
 }
-_BASELINES = {"default": "the default", "auto": "the driver's choice", "previous": "the last tuning's winner"}
+_BASELINES = {"default": "the default", "auto": "the driver's choice"}
 
 
 def headline(run: Run, metric: str | None = None) -> str:

@@ -6,15 +6,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .. import rounds
-from ..errors import KernelFault, Status
+from .. import parsing, rounds
+from ..errors import KernelFault, Status, UsageError
 from ..events import Event, Job, Progress
 from ..lab import Lab
 from ..meter import Meter, blank, failed
 from ..protocol import Site
 from ..record import Run
 from ..rounds import Gap
-from ..setup import Setup, one_site, require_applicable, sites
+from ..setup import Setup, require_applicable, sites
 from ..stopping import DEFAULT_BUDGET_S, Limits
 from ..text import pairs
 from .run import meter_for, run_site
@@ -42,54 +42,81 @@ class Comparison(Event):
     notes: tuple[str, ...] = ()
 
     def slower_by(self, share: float) -> bool:
-        """For a gate: B is surely slower, and by more than this."""
-        return self.verdict == "slower" and 1 / (self.speedup or 1) > 1 + share
+        """For a gate: B is slower by more than this, and surely so unless there were too few samples to tell."""
+        return (self.verdict == "slower" or self.low is None) and 1 / (self.speedup or 1) > 1 + share
 
 
-def compare(lab: Lab, a: Setup | Run, b: Setup | Run, limits: Limits, one: bool = False) -> Job[list[Comparison]]:
-    """Unless `one` is set, B may stand for several variants, each of which is compared with A."""
-    a, b = _like(a, b), _like(b, a)
-    (first,) = yield from _resolved(lab, a, one=True)
-    others = yield from _resolved(lab, b, one)
-    live = [each for each in (first, *others) if isinstance(each, Site)]
-    for setup in (a, b):
-        if isinstance(setup, Setup) and not any(isinstance(each, Run) and not each.ok for each in (first, *others)):
-            require_applicable(setup, live)
+Side = Setup | Sequence[Run]
+Entrant = Run | tuple[Site, Setup]
+
+
+def compare(lab: Lab, a: Side, b: Side, limits: Limits, one: bool = False) -> Job[list[Comparison]]:
+    """A side may stand for several variants. They are paired by name, or else each of B's meets the one A.
+
+    With `one`, anything but a single pair is refused.
+    """
+    firsts, seconds = (yield from _entrants(lab, a)), (yield from _entrants(lab, b))
+    _require_applicable(firsts, seconds)
+    if len(firsts) == 1 and not (isinstance(firsts[0], Run) and _name(firsts[0]) in map(_name, seconds)):
+        pairings = [(firsts[0], each) for each in [each for each in seconds if each != firsts[0]] or seconds]
+    else:
+        pairings = [(x, y) for x in firsts for y in seconds if _name(x) == _name(y)]
+    if not pairings or (one and len(pairings) > 1):
+        several = firsts if len(firsts) > 1 else seconds
+        raise UsageError(f"one side stands for several variants; name one of {', '.join(map(_name, several))}")
     results = []
-    for second in [each for each in others if each.target != first.target] or others:
-        if isinstance(first, Site) and isinstance(second, Site):
-            assert isinstance(a, Setup) and isinstance(b, Setup)
-            results.append((yield from head_to_head(lab, (first, a), (second, b), limits)))
+    for first, second in pairings:
+        if isinstance(first, Run) or isinstance(second, Run):
+            before, after = (
+                (yield from _as_run(lab, first, second, limits)),
+                (yield from _as_run(lab, second, first, limits)),
+            )
+            results.append(across_runs(before, after, _repeats(lab, before)))
         else:
-            if isinstance(first, Site) and isinstance(a, Setup):
-                first = yield from run_site(lab, first, a, limits)
-            if isinstance(second, Site) and isinstance(b, Setup):
-                second = yield from run_site(lab, second, b, limits)
-            assert isinstance(first, Run) and isinstance(second, Run)
-            results.append(across_runs(first, second, _repeats(lab, first)))
+            results.append((yield from head_to_head(lab, first, second, limits)))
         yield results[-1]
     return results
 
 
-def _resolved(lab: Lab, side: Setup | Run, one: bool) -> Job[Sequence[Site | Run]]:
-    if isinstance(side, Run):
-        return [side]
+def _entrants(lab: Lab, side: Side) -> Job[Sequence[Entrant]]:
+    if not isinstance(side, Setup):
+        return side
     try:
-        return [(yield from one_site(lab, side, strict=False))] if one else (yield from sites(lab, side, strict=False))
+        return [(site, side) for site in (yield from sites(lab, side, strict=False))]
     except KernelFault as fault:
         return [failed(blank(side.target, kind="compare"), fault)]
 
 
-def _like(side: Setup | Run, other: Setup | Run) -> Setup | Run:
-    """A target that meets a stored run of its own problem takes that run's shape, unless it is given one."""
-    if (
-        isinstance(side, Setup)
-        and isinstance(other, Run)
-        and side.shape is None
-        and side.target.problem == other.problem
-    ):
-        return replace(side, shape=other.shape)
-    return side
+def _name(entrant: Entrant) -> str:
+    return entrant.name if isinstance(entrant, Run) else str(replace(entrant[0].target, file=None))
+
+
+def _require_applicable(firsts: Sequence[Entrant], seconds: Sequence[Entrant]) -> None:
+    """An option that both sides were given may apply to either; one given to B alone must apply to B."""
+    a, b = ([each for each in side if not isinstance(each, Run)] for side in (firsts, seconds))
+    if any(isinstance(each, Run) and not each.ok for each in (*firsts, *seconds)) or not (a or b):
+        return
+    shared = (a or b)[0][1]
+    require_applicable(shared, [site for site, _ in (*a, *b)])
+    if a and b:
+        own = b[0][1]
+        params = {name: value for name, value in own.params.items() if shared.params.get(name) != value}
+        workgroup = own.workgroup if own.workgroup != shared.workgroup else None
+        require_applicable(replace(own, params=params, workgroup=workgroup), [site for site, _ in b])
+
+
+def _as_run(lab: Lab, entrant: Entrant, other: Entrant, limits: Limits) -> Job[Run]:
+    """Unless given its own, a target takes a stored run's shape and, if it is the same variant, its configuration."""
+    if isinstance(entrant, Run):
+        return entrant
+    site, setup = entrant
+    if isinstance(other, Run) and other.problem == site.problem.name:
+        stored = {key: value for key, value in other.shape.items() if key in site.problem.defaults}
+        site = replace(site, shape=parsing.shape(site.problem, setup.shape, stored))
+        if other.name == _name(entrant) and other.device == site.device.name:
+            inherited = setup.choosing(other.config).given(site)
+            setup = setup.choosing(inherited | setup.given(site))
+    return (yield from run_site(lab, site, setup, limits))
 
 
 def head_to_head(
@@ -198,6 +225,10 @@ def _differences(a: Run, b: Run) -> tuple[str, ...]:
         "driver": [run.driver if a.device == b.device else None for run in (a, b)],
         "host": [run.host for run in (a, b)],
         "threads": [run.config.get("threads") for run in (a, b)],
+        "configuration": [
+            pairs(run.config) if a.name == b.name and a.config.get("threads") == b.config.get("threads") else None
+            for run in (a, b)
+        ],
         "cache mode": [run.cache for run in (a, b)],
     }
     notes = [f"{name} differs: {x} against {y}" for name, (x, y) in facts.items() if x and y and x != y]

@@ -62,6 +62,8 @@ def choose(lab: Lab, site: Site, given: Config, timeout_s: float) -> Job[Choice]
         source, reason = (
             ("nearest", f"tuned for {pairs(shape, ',')}") if distance else ("tuned", "tuned for this shape")
         )
+        if given.get("threads", config.get("threads")) != config.get("threads"):
+            source, reason = "nearest", f"{reason}, where threads={config['threads']} was fastest"
         if choice := (yield from picker.like(config | given, source, reason)):
             return choice
     return (yield from picker.untuned())

@@ -69,7 +69,8 @@ def meter_for(lab: Lab, site: Site, setup: Setup, capacity: int = MAX_KEPT, kind
     if site.variant.kind != "opencl" and source == "calculator":
         source = "given" if given else "default"
     spec = Spec(site, choice.config, setup.cache)
-    return Meter(lab, spec, setup.timeout_s, capacity, config_source=source, kind=kind, label=setup.label)
+    notes = (choice.reason,) if "threads=" in choice.reason and not setup.threads else ()
+    return Meter(lab, spec, setup.timeout_s, capacity, config_source=source, kind=kind, label=setup.label, notes=notes)
 
 
 def run_site(lab: Lab, site: Site, setup: Setup, limits: Limits, pace: Pace = Pace()) -> Job[Run]:

@@ -140,7 +140,7 @@ def _measure(lab: Lab, crew: Crew, setup: Setup, points: list[_Point], method: M
     """Returns the seconds spent in timed batches. Each pass is stored as it ends, so a killed sweep resumes."""
     subjects = {point.series: (subject(point.site), point.given) for point in {p.series: p for p in points}.values()}
     name = "sweep:" + key(
-        subjects, [point.site.shape for point in points], setup.cache, method.slice_s, method.max_iters
+        subjects, [point.site.shape for point in points], setup.cache, setup.timeout_s, method.slice_s, method.max_iters
     )
     attempt = (not method.fresh and lab.store.setting(name)) or uuid.uuid4().hex
     lab.store.set(name, attempt)
@@ -169,7 +169,7 @@ def _measure(lab: Lab, crew: Crew, setup: Setup, points: list[_Point], method: M
                 number, run = yield from crew.collect()
                 point, flying, done, measured = points[number], flying - 1, done + 1, measured + 1
                 measuring_ns += run.elapsed_ns
-                point.add((yield from lab.save(run, point.site, f"{attempt}:{number}")))
+                point.add((yield from lab.save(run, point.site, f"{attempt}:{number}" if run.lasting else None)))
                 assert point.best
                 yield Swept(number, point.series, point.best)
                 left_s = (total - done) * (time.monotonic() - start) / measured

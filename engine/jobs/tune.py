@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from .. import parsing, search
 from ..errors import unknown
 from ..events import Event, Job, Progress, until
+from ..protocol import Config
 from ..record import Run, jsonable
 from ..rounds import Gap
 from ..space import Rule, Space
@@ -54,7 +55,7 @@ class Plan:
 class Steering:
     """A front's hand on a running search. Another thread may set these at any time."""
 
-    next_rows: deque[int] = field(default_factory=deque)
+    asked: deque[Config] = field(default_factory=deque)
     """Measured at once, over and above the budget."""
     rules: Sequence[Rule] = ()
     stopped: bool = False
@@ -138,11 +139,12 @@ def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job
     deadline = end - min(FINAL_S, 0.2 * (plan.max_time_s or 0))
     opening = [ground.opening] if name == "auto" and ground.opening not in (None, *trials) else []
     flying: set[int] = set()
-    start, done = time.monotonic(), 0
+    start, done, stopped_at_start = time.monotonic(), 0, steering.stopped
 
     def next_row() -> int | None:
-        if steering.next_rows:
-            return min(steering.next_rows.popleft(), len(space) - 1)  # an edit may have shrunk the space
+        while steering.asked:
+            if (row := space.row(steering.asked.popleft())) is not None:  # an edit may have ruled it out
+                return row
         if steering.stopped or len(trials.keys() | flying) >= total:
             return None
         allowed = space.allowed_by(steering.rules) if steering.rules else None
@@ -150,7 +152,9 @@ def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job
         return first if first is not None and (allowed is None or allowed[first]) else strategy.ask(allowed)
 
     def over() -> bool:
-        return bool(trials) and (time.monotonic() >= deadline or (steering.stopped and not steering.next_rows))
+        return bool(trials) and (
+            time.monotonic() >= deadline or (steering.stopped and not stopped_at_start and not steering.asked)
+        )
 
     while not over():
         while len(flying) < ground.size and (picked := next_row()) is not None:

@@ -148,8 +148,7 @@ class LiveGround:
         saved = []
         for run in runs:
             site = next(site for site in self._sites if site.shape == run.shape)
-            # Being skipped, or killed from outside, says nothing lasting of a configuration.
-            lasting = resumable and run.status is not Status.SKIPPED and "SIGKILL" not in (run.message or "")
+            lasting = resumable and run.lasting
             saved.append((yield from self._lab.save(run, site, self._job(site, run.status) if lasting else None)))
         return saved
 
@@ -164,18 +163,45 @@ class LiveGround:
         found = {"default": self._default} if self._default else {}
         if self._default and "workgroup" in self._default:
             found["auto"] = self._default | {"workgroup": "auto"}
+        return found
+
+    def _previous(self) -> list[Config | None]:
+        """Each shape's winner so far."""
         winners = self._lab.store.winners(subject(self._sites[0]))
-        previous = next((config for shape, config in winners if shape == self._sites[0].shape), None)
-        return found | ({"previous": previous} if previous else {})
+        return [next((config for shape, config in winners if shape == site.shape), None) for site in self._sites]
+
+    def _crown(self, best: Finalist, rivals: Sequence[Finalist | None]) -> Job[None]:
+        """An earlier winner keeps its shape if it was faster there, or could not be tried at the other shapes."""
+        for number, (site, run, rival) in enumerate(zip(self._sites, best.runs, rivals, strict=True)):
+            if not rival or rival.contender:  # a contender has had its chance
+                keep = False
+            elif rival.ok:
+                keep = run.median_ns > rival.runs[number].median_ns * (1 + rounds.SAME_WITHIN)
+            else:
+                keep = rival.runs[-1].shape != site.shape
+            if rival and keep:
+                yield Notice(
+                    f"an earlier {config_brief(rival.config)} is better at {pairs(site.shape)}, so pick keeps it"
+                )
+            else:
+                self._lab.store.crown(subject(site), site.shape, best.config, run.id)
 
     def conclude(self, trials: dict[int, Run], ranked: list[int], seconds: float | None) -> Job[Tuning]:
         baselines, best, finalists = self._baselines(), None, dict[str, Finalist]()
+        previous, eligible = self._previous(), set(ranked)
         while ranked and not best:  # should every finalist fail on a second look, the next best get their turn
             close = [
                 row for row in ranked[:MAX_FINALISTS] if score(trials[row]) <= racing.LOSER * score(trials[ranked[0]])
             ]
             yield Progress("re-measuring the finalists", len(trials), len(trials), min(FINAL_S, seconds or FINAL_S))
-            finalists = yield from self._final(trials, close, baselines, seconds)
+            entered = {key(self._config(row)): Finalist(self._config(row), contender=True) for row in close}
+            for config in filter(None, previous):
+                entered.setdefault(key(config), Finalist(config, contender=self.space.row(config) in eligible))
+            for config in baselines.values() if seconds is None or seconds > 0.1 else ():
+                if (row := self.space.row(config)) is None or row not in trials or trials[row].ok:
+                    entered.setdefault(key(config), Finalist(config, contender=False))
+            finalists = yield from self._final(trials, entered, seconds)
+            eligible -= {self.space.row(each.config) for each in finalists.values() if not each.ok}
             best, ranked = racing.leader(list(finalists.values())), ranked[len(close) :]
         tuning = Tuning(None, [], list(trials.values()), configurations=len(self.space), reused=len(self.known))
         if not best:
@@ -187,11 +213,7 @@ class LiveGround:
         measured = {
             name: each for name, config in baselines.items() if (each := finalists.get(key(config))) in gaps and each
         }
-        if "previous" in measured and gaps[measured["previous"]].verdict() == "slower":
-            yield Notice(f"an earlier tuning's {config_brief(baselines['previous'])} is faster, so pick keeps it")
-        else:
-            for site, run in zip(self._sites, best.runs, strict=True):
-                self._lab.store.crown(subject(site), site.shape, best.config, run.id)
+        yield from self._crown(best, [finalists[key(config)] if config else None for config in previous])
         return replace(
             tuning,
             best=racing.summary(best.runs),
@@ -202,16 +224,9 @@ class LiveGround:
         )
 
     def _final(
-        self, trials: dict[int, Run], rows: list[int], baselines: Mapping[str, Config], seconds: float | None
+        self, trials: dict[int, Run], entered: Mapping[str, Finalist], seconds: float | None
     ) -> Job[dict[str, Finalist]]:
         """A finalist that fails here has its trial replaced by that failure."""
-        entered = {key(self._config(row)): Finalist(self._config(row), contender=True) for row in rows}
-        for config in baselines.values():
-            trial = trials.get(row) if (row := self.space.row(config)) is not None else None
-            if (not trial or trial.ok) and (seconds is None or seconds > 0.1):
-                entered.setdefault(
-                    key(config), Finalist(config, contender=bool(trial) and config is baselines.get("previous"))
-                )
         setup, least = self._setup, rounds.MIN_ROUNDS if seconds is None else 1
         time_s = FINAL_S if seconds is None else min(FINAL_S, seconds)
         raced = yield from self._crew.do(

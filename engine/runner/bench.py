@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, Protocol
 
@@ -35,11 +35,11 @@ class Backend(Protocol):
     def activate(self) -> None:
         """Sets the thread counts and arguments that another backend may have changed."""
 
-    def push(self) -> None:
-        """Makes the device's memory match the host's buffers."""
+    def push(self, buffers: Sequence[Buffer]) -> None:
+        """Copies the host's buffers to the device."""
 
     def pull(self) -> None:
-        """The reverse of `push`."""
+        """Copies every buffer back."""
 
     def sample(self, calls: int, budget_ns: int, most: int) -> Batch: ...
     def clock_hz(self) -> float | None: ...
@@ -65,13 +65,20 @@ class Bench:
             self._call_ns = float(self.backend.sample(1, 0, 1).times_ns[0])
             pinning.pin_new_threads()
             self._judge()
-        self._next_check_ns = 0  # again after the first batch: a kernel may be right only on fresh scratch
+            if any(each.role is Role.SCRATCH for each in self.backend.extras):  # it may work only on fresh scratch
+                self._poison()
+                phases.enter(Phase.VERIFYING, 0.25)
+                self.backend.sample(1, 0, 1)
+                self._judge()
+        self._next_check_ns = 0
         packed = any(each.role is Role.INPUT for each in self.backend.extras)
         notes = [*self.backend.notes, *(["weights are packed ahead, untimed"] if packed else [])]
         return Prepared(self.workspace.verifiable, self.workspace.work, tuple(notes))
 
     def measure(self, request: Measure) -> Batch:
         self._activate()
+        if due := self._timed_ns >= self._next_check_ns:
+            self._poison()
         phases.enter(Phase.MEASURING, request.budget_s + 0.25)
         with self._undone_on_fault():
             with pinning.main_pinned():
@@ -83,7 +90,7 @@ class Bench:
                 batch = replace(batch, clock_hz=self.backend.clock_hz())
             self._call_ns = float(batch.times_ns.min())
             self._timed_ns += batch.elapsed_ns
-            if self._timed_ns >= self._next_check_ns:
+            if due:
                 self._judge()
         return batch
 
@@ -111,10 +118,17 @@ class Bench:
         self.workspace.judge(self.backend.extras)
         self._next_check_ns = self._timed_ns + max(5e8, (time.perf_counter_ns() - start) / _CHECKING_SHARE)
 
+    def _poison(self) -> None:
+        """Or a kernel that had stopped working would pass on an earlier call's answer."""
+        outputs = [each for each in self.workspace.buffers if each.role is Role.OUTPUT]
+        for buffer in outputs:
+            buffer.reset()
+        self.backend.push(outputs)
+
     def _reset(self) -> None:
         for buffer in self.workspace.buffers:
             buffer.reset()
-        self.backend.push()
+        self.backend.push(self.workspace.buffers)
 
     @contextlib.contextmanager
     def _undone_on_fault(self) -> Iterator[None]:

@@ -3,14 +3,19 @@
 Includes are written in place. Drivers' caches then see every edit, and #line keeps errors in the user's own files.
 """
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kbench.kernels.device import Device
 from kbench.kernels.variants import OpenCLVariant
 
+from . import asking
+
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 
 
@@ -23,15 +28,16 @@ class Source:
 
 
 def read(variant: OpenCLVariant, declared_in: Sequence[Path]) -> Source:
-    options = "\n".join(() if callable(variant.options) else variant.options)
+    options = "\n".join(_usual_options(variant))
     folders = [variant.folder / name for name in re.findall(r'^-I\s*"?([^"\n]+)', options, re.MULTILINE)]
     files: list[Path] = []
     once: set[Path] = set()
 
     def expand(text: str, path: Path, first_line: int, above: tuple[Path, ...]) -> list[str]:
         lines = [f'#line {first_line} "{_quoted(path)}"']
-        for number, line in enumerate(text.split("\n"), first_line):
-            name = match[1] if (match := _INCLUDE.match(line)) else None
+        code = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text).split("\n")
+        for number, (line, bare) in enumerate(zip(text.split("\n"), code, strict=True), first_line):
+            name = match[1] if (match := _INCLUDE.match(line)) and bare.strip() else None
             places = [(folder / name).resolve() for folder in (path.parent, variant.folder, *folders) if name]
             if found := next((place for place in places if place.is_file()), None):
                 files.append(found)
@@ -55,6 +61,18 @@ def read(variant: OpenCLVariant, declared_in: Sequence[Path]) -> Source:
     except OSError as error:
         return Source("", tuple(files), f"cannot read {error.filename}: {error.strerror}")
     return Source("\n".join(lines) + "\n", tuple(files))
+
+
+def _usual_options(variant: OpenCLVariant) -> Sequence[str]:
+    """Its flags at its defaults, for their include folders. An error in them is reported when it is built."""
+    params = {name: values[0] for name, values in variant.params.items()}
+    offered = {**variant.problem.defaults, **params, "device": Device("", "cpu"), "threads": 1, "workgroup": (1, 1, 1)}
+    with contextlib.suppress(Exception):
+        options = asking.value(variant.options, offered)
+        return re.sub(r"(?m)^-I\n", "-I", "\n".join(options.split() if isinstance(options, str) else options)).split(
+            "\n"
+        )
+    return ()
 
 
 def _text(path: Path) -> str:

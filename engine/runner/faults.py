@@ -1,14 +1,17 @@
 """Turns an exception from a user's code or a compiler into a fault that names the user's file and line."""
 
+import contextlib
 import re
 import site
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from kbench.kernels import catalog
 
-from ..errors import KernelFault, Status
+from ..errors import KernelFault, Status, UsageError
 from ..protocol import Phase
 
 _LIBRARIES = [
@@ -21,9 +24,19 @@ _LIBRARIES = [
 _NUMBA_NOISE = re.compile(r"Failed in \w+ mode pipeline|During:|Pass \w+$|File \"|$")
 
 
+@cache
 def is_users(file: str) -> bool:
     path = Path(file).resolve()
     return not file.startswith("<frozen") and not any(path.is_relative_to(folder) for folder in _LIBRARIES)
+
+
+@contextlib.contextmanager
+def refusing(what: str) -> Iterator[None]:
+    """A declaration's function refuses a shape or a configuration by raising ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"{what}: {explain(error, Phase.GENERATING).message.replace('ValueError: ', '')}") from None
 
 
 def explain(error: BaseException, phase: Phase) -> KernelFault:

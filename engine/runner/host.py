@@ -3,6 +3,7 @@
 import gc
 import sys
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,8 +14,10 @@ from numpy.typing import NDArray
 from kbench.kernels.variants import HostVariant
 
 from ..protocol import Batch, Inspection, Phase, Spec
+from ..text import pairs
 from . import asking, assembly, host_kernels, layout, loop, phases, pinning, probe
 from .buffers import Buffer, Role
+from .faults import refusing
 from .workspace import Workspace
 
 
@@ -41,7 +44,8 @@ class HostBackend:
         self._workspace, self._cold = workspace, spec.cache == "cold"
         self._threads: int = spec.config.get("threads", 1)
         self._kernel = host_kernels.kernel(variant, offered, workspace.args)
-        wanted = asking.call(variant.scratch, offered) if variant.scratch else []
+        with refusing(f"{spec.site.target} cannot take {pairs(spec.config)}"):
+            wanted = asking.call(variant.scratch, offered) if variant.scratch else []
         self.extras = [workspace.extra(each, offered, number) for number, each in enumerate(wanted)]
         params = {} if host_kernels.is_factory(variant) else {name: spec.config[name] for name in variant.params}
         given = [*workspace.args.items(), *((each.name, each) for each in self.extras), *params.items()]
@@ -76,7 +80,7 @@ class HostBackend:
             numba.set_num_threads(self._threads)
         _blas_pools(len(sys.modules)).limit(limits=self._threads)
 
-    def push(self) -> None:
+    def push(self, buffers: Sequence[Buffer]) -> None:
         pass
 
     def pull(self) -> None:

@@ -94,7 +94,8 @@ def plan(variant: OpenCLVariant, site: Site, config: Config) -> list[tuple[Step,
 
 def build_options(variant: OpenCLVariant, site: Site, config: Config) -> tuple[str, ...]:
     values = {name: config[name] for name in variant.params}
-    macros = [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in values.items()]
+    texts = {name: str(int(value) if isinstance(value, bool) else value) for name, value in values.items()}
+    macros = [f'-D{name}="{text}"' if " " in text else f"-D{name}={text}" for name, text in texts.items()]
     options = asking.value(variant.options, offer(site, config))
     return (*macros, *(options.split() if isinstance(options, str) else options))
 

@@ -1,16 +1,14 @@
 """Imports kernel files, notices when they change, and describes what they declare."""
 
-import ast
 import contextlib
 import hashlib
 import importlib
 import importlib.util
-import linecache
 import os
 import pickle
 import sys
 import types
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kbench.kernels import catalog
@@ -21,11 +19,10 @@ from ..errors import KernelFault, Status, UsageError
 from ..formats import t1
 from ..protocol import Catalog, Phase, ProblemInfo, Site, VariantInfo
 from ..target import Parcel, Target
-from . import clsource, host_kernels, phases, reach
-from .faults import is_users
+from . import clsource, host_kernels, imports, phases, reach
 
-_BASE_PATH = list(sys.path)
 _KEPT = 8
+_START_FOLDER = os.getcwd()
 
 
 @dataclass(eq=False)
@@ -33,12 +30,14 @@ class Loaded:
     problems: dict[str, Problem]
     files: dict[Path, str]
     """The user's files, each with the hash that it had when it was read."""
+    namespace: imports.Namespace | None = None
     builtin: bool = False
     sources: dict[OpenCLVariant, clsource.Source] = field(default_factory=dict)
     infos: dict[str, ProblemInfo] = field(default_factory=dict)
 
 
-_loaded: dict[object, Loaded] = {}
+_loaded: list[tuple[object, Loaded]] = []
+"""Oldest first. A file's earlier versions stay for a while, so that a job can end with the one it began with."""
 
 
 def describe(target: Target) -> Catalog:
@@ -52,13 +51,20 @@ def describe(target: Target) -> Catalog:
 def find(site: Site) -> tuple[Loaded, HostVariant | OpenCLVariant]:
     """The very variant that the site was described with, never a later edit of it."""
     for fresh in (False, True):
-        loaded = _load(site.target) if fresh else _loaded.get(_key(site.target))
-        problem = loaded.infos.get(site.problem.name) if loaded else None
-        if loaded and problem and problem.variants.get(site.variant.name) == site.variant:
-            variant = loaded.problems[problem.name].variants[site.variant.name]
-            assert not isinstance(variant, ByDevice)
-            return loaded, variant
+        for loaded in [_load(site.target)] if fresh else _versions(site.target):
+            problem = loaded.infos.get(site.problem.name)
+            if problem and problem.variants.get(site.variant.name) == site.variant:
+                variant = loaded.problems[problem.name].variants[site.variant.name]
+                assert not isinstance(variant, ByDevice)
+                if loaded.namespace:
+                    loaded.namespace.enter()
+                return loaded, variant
     raise KernelFault(Status.SKIPPED, f"{site.target} was edited while it was being measured; start again")
+
+
+def _versions(target: Target) -> list[Loaded]:
+    """Newest first."""
+    return [loaded for key, loaded in reversed(_loaded) if key == _key(target)]
 
 
 def _key(target: Target) -> object:
@@ -67,8 +73,10 @@ def _key(target: Target) -> object:
 
 def _load(target: Target) -> Loaded:
     phases.enter(Phase.LOADING)
-    loaded = _loaded.pop(_key(target), None)
-    if not loaded or any(_hash(path) != known for path, known in loaded.files.items()):
+    loaded = known = next(iter(_versions(target)), None)
+    if known and known.builtin:
+        return known
+    if not loaded or any(_hash(path) != digest for path, digest in loaded.files.items()):
         if target.parcel:
             loaded = _unpack(target.parcel)
         elif target.path:
@@ -76,22 +84,24 @@ def _load(target: Target) -> Loaded:
         else:
             module = importlib.import_module(catalog.module(str(target.problem)))
             loaded = Loaded({str(target.problem): getattr(module, str(target.problem))}, {}, builtin=True)
-    if not (loaded.builtin and loaded.infos):
-        every = [variant for problem in loaded.problems.values() for variant in problem.variants.values()]
-        loaded.sources = {v: clsource.read(v, list(loaded.files)) for v in every if isinstance(v, OpenCLVariant)}
+    every = [variant for problem in loaded.problems.values() for variant in problem.variants.values()]
+    sources = {each: clsource.read(each, list(loaded.files)) for each in every if isinstance(each, OpenCLVariant)}
+    if loaded is known and sources == known.sources:
+        _loaded.remove((_key(target), known))
+    else:
+        loaded = replace(loaded, sources=sources)
         loaded.infos = {name: _problem_info(loaded, target, problem) for name, problem in loaded.problems.items()}
-    _loaded[_key(target)] = loaded
-    for key in [key for key, each in _loaded.items() if not each.builtin][:-_KEPT]:
-        del _loaded[key]
+    _loaded.append((_key(target), loaded))
+    for entry in [entry for entry in _loaded if not entry[1].builtin][:-_KEPT]:
+        _loaded.remove(entry)
     return loaded
 
 
 def _unpack(parcel: Parcel) -> Loaded:
-    _forget_users_modules()
-    sys.path[:] = dict.fromkeys([*parcel.sys_path, *_BASE_PATH])
-    os.chdir(parcel.folder)
+    namespace = imports.Namespace(parcel.sys_path, parcel.folder)
+    namespace.enter()
     problem = pickle.loads(parcel.pickled)
-    return Loaded({problem.name: problem}, {path: _hash(path) for path in _users_modules().values()})
+    return Loaded({problem.name: problem}, {path: _hash(path) for path in imports.imported().values()}, namespace)
 
 
 def _read_t1(path: Path) -> Loaded:
@@ -101,55 +111,22 @@ def _read_t1(path: Path) -> Loaded:
 
 
 def _import_file(path: Path) -> Loaded:
-    _forget_users_modules()
-    sys.path[:] = [str(path.parent), *_BASE_PATH]
-    before = {each: _hash(each) for each in _named_neighbours(path)}
-    name = path.stem if path.stem.isidentifier() and not _is_library(path.stem) else "kernel_file"
+    namespace = imports.Namespace([str(path.parent)], _START_FOLDER)
+    namespace.enter()
+    files = {each: _hash(each) for each in imports.named_by(path)}
+    for each in files:
+        imports.forget_bytecode(each)
+    taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
+    name = path.stem if path.stem.isidentifier() and not taken else "kernel_file"
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    with contextlib.suppress(phases.MeasuringItself):
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     found = [getattr(each, "problem", None) if isinstance(each, Variant) else each for each in vars(module).values()]
     problems = {each.name: each for each in found if isinstance(each, Problem)}
     if not problems:
         raise UsageError(f"{path.name} declares no problem; `kbench new FILE.py` writes a file that does")
-    return Loaded(problems, before | {each: _hash(each) for each in _users_modules().values() if each not in before})
-
-
-def _is_library(name: str) -> bool:
-    return name in sys.modules or name in sys.stdlib_module_names
-
-
-def _users_modules() -> dict[str, Path]:
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-    return {
-        name: Path(file)
-        for name, file in files.items()
-        if file and file.endswith(".py") and "site-packages" not in file and is_users(file)
-    }
-
-
-def _forget_users_modules() -> None:
-    for name, path in _users_modules().items():
-        del sys.modules[name]
-        with contextlib.suppress(OSError):  # bytecode is matched by the second, so it can hide a quick edit
-            os.unlink(importlib.util.cache_from_source(str(path)))
-    importlib.invalidate_caches()
-    linecache.clearcache()
-
-
-def _named_neighbours(path: Path) -> list[Path]:
-    """The file and the modules beside it that it names, even in imports that run only when a function does."""
-    found = [path]
-    for each in found:
-        with contextlib.suppress(SyntaxError, ValueError):
-            for node in ast.walk(ast.parse(each.read_bytes())):
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    prefix = [getattr(node, "module", None) or ""]
-                    for name in [*prefix, *(".".join([*prefix, alias.name]) for alias in node.names)]:
-                        module = path.parent / (name.strip(".").replace(".", "/") + ".py")
-                        if module.is_file() and module not in found:
-                            found.append(module)
-    return found
+    return Loaded(problems, {each: _hash(each) for each in imports.imported().values()} | files, namespace)
 
 
 def _hash(path: Path) -> str:

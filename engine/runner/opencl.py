@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -102,6 +102,7 @@ class OpenCLBackend:
         with _driver_errors():
             self._launches = [(self._kernel(step), size.global_size, size.local_size) for step, size in self._planned]
         self.extras = list(self._own.values())
+        self.push(self.extras)
         self.notes: list[str] = []
         if self._cold:
             loop.ready(loop.table([]), loop.table([]))
@@ -145,9 +146,9 @@ class OpenCLBackend:
     def activate(self) -> None:
         pass
 
-    def push(self) -> None:
+    def push(self, buffers: Sequence[Buffer]) -> None:
         with _driver_errors():
-            for buffer in (*self._workspace.buffers, *self.extras):
+            for buffer in buffers:
                 self._mirror(buffer).push()
 
     def pull(self) -> None:

@@ -8,6 +8,15 @@ current = Phase.STARTING
 _listeners: list[Callable[[Entered], None]] = []
 
 
+class MeasuringItself(BaseException):
+    """Ends the import of a kernel file at its first call of kbench.run or the like, so that it needs no main guard."""
+
+
+def refuse_nesting() -> None:
+    if _listeners:
+        raise MeasuringItself("kbench's functions cannot be called from a kernel")
+
+
 def connect(send: Callable[[Entered], None]) -> None:
     _listeners.append(send)
 

@@ -41,10 +41,13 @@ def _build(index: int, source: str, options: tuple[str, ...]) -> Program | Kerne
     """A failure is remembered too, so that a tuning pays for it once and not once per workgroup."""
     phases.enter(Phase.COMPILING)
     device = devices.handles()[index]
-    program: Any = cl.Program(queue(index).context, source)
+    # Drivers split their options at spaces, quoted or not, so such macros go into the source.
+    spaced = {each: match for each in options if (match := re.fullmatch(r'-D(\w+)="(.* .*)"', each))}
+    defines = "".join(f"#define {match[1]} {match[2]}\n" for match in spaced.values())
+    program: Any = cl.Program(queue(index).context, defines + source)
     try:
         with warnings.catch_warnings(action="ignore"):  # pyopencl warns of any build log
-            program.build([*options, "-cl-kernel-arg-info"], cache_dir=False)
+            program.build([*(each for each in options if each not in spaced), "-cl-kernel-arg-info"], cache_dir=False)
     except cl.Error as error:
         log = re.sub(r"(?s)^.*?Build on <.*?>:\s*|\s*\(options: .*", "", str(error))
         return KernelFault(Status.COMPILE_ERROR, _first_error(log), log)

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import sys
 import types
 from collections.abc import Iterator
 from functools import partial
@@ -13,6 +14,8 @@ from numba.core.dispatcher import Dispatcher
 from kbench.kernels.declare import Problem
 
 from .faults import is_users
+
+_CLASS_NOISE = ("__dict__", "__weakref__", "__module__", "__doc__")
 
 
 def reachable(root: object) -> Iterator[Any]:
@@ -75,9 +78,21 @@ def _referents(item: Any) -> list[Any]:
         return sorted(item, key=repr)
     if isinstance(item, Problem):
         return [item.build]  # its other variants are no part of this one
-    if isinstance(item, types.ModuleType | type):
+    if isinstance(item, types.ModuleType):
         return []
-    if definition := getattr(item, "_defn", None):  # a numba intrinsic
-        return [definition]
-    module = type(item).__module__
-    return list(getattr(item, "__dict__", {}).values()) if module.startswith(("kbench", "__main__")) else []
+    if isinstance(item, type):
+        return [value for name, value in vars(item).items() if name not in _CLASS_NOISE] if _is_users(item) else []
+    if isinstance(item, property):
+        return [item.fget]
+    if isinstance(item, types.MethodType | staticmethod | classmethod):
+        return [item.__func__]
+    if type(item).__module__.startswith("numba"):  # its intrinsics and ufuncs
+        return [getattr(item, name, None) for name in ("_defn", "_dispatcher", "gufunc_builder", "py_func")]
+    if type(item).__module__.startswith("kbench"):
+        return list(getattr(item, "__dict__", {}).values())
+    return [type(item), getattr(item, "__dict__", None)] if _is_users(type(item)) else []
+
+
+def _is_users(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return kind.__module__ == "__main__" or bool(file and is_users(file))

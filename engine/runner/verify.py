@@ -12,12 +12,17 @@ _INTEGER_POISON = 0xA5
 
 
 def poison(shape: tuple[int, ...], dtype: np.dtype[Any], expect: NDArray[Any] | None) -> NDArray[Any]:
-    """What an output holds before the check: NaN, or integers that differ from the right ones everywhere."""
+    """What an output holds before the check: NaN, or integers as far from the right ones as can be."""
     if dtype.kind in "fc":
         return np.broadcast_to(np.array(np.nan, dtype), shape)
     if expect is not None and dtype.kind in "iub":
-        inverted: NDArray[Any] = np.asarray(~expect.astype(dtype))
-        return inverted
+        top_bit = (
+            np.array(True)
+            if dtype.kind == "b"
+            else np.array(1 << 8 * dtype.itemsize - 1, f"u{dtype.itemsize}").view(dtype)
+        )
+        far: NDArray[Any] = np.asarray(expect.astype(dtype) ^ top_bit)
+        return far
     return np.broadcast_to(np.full(dtype.itemsize, _INTEGER_POISON, np.uint8).view(dtype).reshape(()), shape)
 
 

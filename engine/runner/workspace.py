@@ -38,7 +38,8 @@ def require_room(problem: Problem, shape: Shape) -> None:
         scaled = shape | {key: max(1, int(int(shape[key]) * scale)) for key in problem.sizes}
         return asking.call(memory, dict.fromkeys(problem.defaults) | scaled), scaled
 
-    needed = need(1)[0]
+    with faults.refusing(f"{problem.name} cannot take {pairs(shape, ',')}"):
+        needed = need(1)[0]
     if needed < 2**26 or needed <= (limit := 0.9 * memory_limit()):
         return
     smaller = next((scaled for size, scaled in (need(2 ** (-step / 4)) for step in range(256)) if size <= limit), None)
@@ -53,17 +54,15 @@ class Workspace:
         self.shape = dict.fromkeys(problem.defaults) | shape
         self._where = asking.place(problem.build)
         try:
-            self.case = self._build(problem)
-            self.expect = {name: self._expected(name, value) for name, value in (self.case.expect or {}).items()}
-            self.args = {name: self._argument(name, value) for name, value in self.case.args.items()}
+            with faults.refusing(f"{problem.name} cannot take {pairs(shape, ',')}"):
+                self.case = self._build(problem)
+                self.expect = {name: self._expected(name, value) for name, value in (self.case.expect or {}).items()}
+                self.args = {name: self._argument(name, value) for name, value in self.case.args.items()}
         except MemoryError as error:
             default = pairs({key: value for key, value in problem.defaults.items() if value is not None}, ",")
             raise UsageError(
                 f"{pairs(shape, ',')} does not fit in memory ({error}); the default is {default}"
             ) from None
-        except ValueError as error:
-            cause = faults.explain(error, Phase.GENERATING).message.replace("ValueError: ", "")
-            raise UsageError(f"{problem.name} cannot take {pairs(shape, ',')}: {cause}") from None
         self.buffers = [each for each in self.args.values() if isinstance(each, Buffer)]
         largest = max(self.buffers, key=lambda each: (each.role is not Role.OUTPUT, each.array.nbytes), default=None)
         self.work = Work(

@@ -7,7 +7,7 @@ import llvmlite.binding
 from llvmlite import ir
 
 from .. import simd
-from ..qgemm.arithmetic import best_dot
+from ..dot_product import best_dot
 from ..simd import Pointer, Value, Variable
 
 llvmlite.binding.initialize_native_asmparser()

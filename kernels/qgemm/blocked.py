@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import simd
+from ..dot_product import Dot, best_dot
 from ..launch import Scratch
 from ..matmul.pack import Panels, pack_columns
 from ..matmul.split import rectangles, worth_waking
@@ -21,7 +22,7 @@ from ..matmul.sweep import Span, buffer, even, pieces, strip_height
 from ..matmul.tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Terms, Tiling, evenly_spaced, masks_columns, multiply
 from ..simd import Pointer, Value
 from . import dots
-from .arithmetic import Dot, best_dot, requantise
+from .requantise import requantise
 
 _UNPACKED_COLUMNS = 4
 _SUMMED_ROWS = 48

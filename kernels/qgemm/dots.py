@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from .. import simd
+from ..dot_product import Dot
 from ..matmul.sweep import Span, pieces
 from ..matmul.tile import Matrix, evenly_spaced
 from ..simd import Pointer, Value
 from ..simd.shuffles import sum_each
-from .arithmetic import Dot
 
 
 def rows_at_once() -> int:

@@ -44,7 +44,7 @@ def test_a_target_meets_a_stored_run_at_its_shape(kernel_file):
     target = f"{kernel_file(SPINS)}:double/reference"
     run = kbench.run(target, shape=77, params={"us": 800}, label="before", max_iters=50)
     for name in ("before", run.id):
-        result = kbench.compare(name, target, max_iters=50)
+        result = kbench.compare(name, target, params={"us": 200}, max_iters=50)
         assert (result.a.id, result.b.shape, result.verdict, result.rounds) == (run.id, {"n": 77}, "faster", 0)
     with pytest.raises(kbench.UsageError, match="no stored run 999"):
         kbench.compare(999, target)
@@ -90,3 +90,19 @@ def test_report_takes_each_dtype_as_a_function():
     assert [(each.function, each.target, each.cases) for each in functions] == [
         (f"dot {dtype}", "dot/numba", 2) for dtype in ("float32", "float64")
     ]
+
+
+def test_a_gate_meets_each_variant_of_a_label_at_its_own_shape_and_configuration(lab, kernel_file):
+    path = kernel_file(SPINS, prelude=kernel_file().read_text().partition("@double.numba")[0])
+    kbench.run(f"{path}:double/reference", shape=77, params={"us": 300}, label="main", max_iters=20)
+    kbench.run(f"{path}:double/idle", label="main")
+    path.write_text(path.read_text().replace("us / 1e6", "us / 1e5"))
+    result = kbench.compare("main", f"{path}:double/reference", max_iters=1)
+    assert (result.b.shape, result.b.config, result.low) == ({"n": 77}, result.a.config, None)
+    assert result.a.config["us"] == 300 and result.slower_by(0.2)
+
+
+def test_an_option_for_b_must_apply_to_b(kernel_file):
+    path = kernel_file(SPINS)
+    with pytest.raises(kbench.UsageError, match="parameter 'us'"):
+        kbench.compare(f"{path}:double/reference", f"{path}:double/good", b_options={"params": {"us": 1}})

@@ -65,19 +65,20 @@ def test_a_narrower_tuning_keeps_a_faster_winner(waits):
     target = waits([4, 1])
     kbench.tune(target)
     with pytest.warns(UserWarning, match="pick keeps it"):
-        assert kbench.tune(target, params={"ms": [4]}).best.config["ms"] == 4
+        assert kbench.tune(target, params={"ms": [4]}, max_time=0.1).best.config["ms"] == 4
     assert kbench.pick(target).config["ms"] == 1
 
 
 def test_steering(lab, waits):
     steering = Steering()
+    kbench.tune(waits([5, 1, 2, 3]), params={"ms": [1]})  # an earlier winner cannot win once it is excluded
 
     def steer(event):
         if isinstance(event, Planned):
-            steering.next_rows.append(event.space.row({"ms": 3, "twin": 0}))
+            steering.asked.append({"ms": 3, "twin": 0})
             steering.rules = [("ms", 1, False)]
 
-    tuning = finish(tune_live.tune(lab, Setup.of(waits([5, 1, 2, 3])), Plan(), (), steering), steer)
+    tuning = finish(tune_live.tune(lab, Setup.of(waits([5, 1, 2, 3])), Plan(fresh=True), (), steering), steer)
     assert [run.config["ms"] for run in tuning.trials] == [3, 5, 2] and tuning.best.config["ms"] == 2
 
 

@@ -11,10 +11,12 @@ from llvmlite import ir
 from kbench.kernels import simd
 from kbench.kernels.conv2d.problem import conv2d
 from kbench.kernels.depthwise.problem import depthwise
+from kbench.kernels.dot_product import best_dot
 from kbench.kernels.matmul.split import rectangles
 from kbench.kernels.matmul.tile import Tiling
-from kbench.kernels.qgemm import arithmetic, blocked, reference
+from kbench.kernels.qgemm import blocked, reference
 from kbench.kernels.qgemm.problem import qgemm
+from kbench.kernels.qgemm.requantise import requantise
 from kbench.kernels.simd import scope
 from kbench.kernels.syrk.problem import syrk
 
@@ -53,7 +55,7 @@ def test_arm_with_dot_products_gets_udot(monkeypatch):
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [scope.BYTE_POINTER]), "step")
     with scope.entered(scope.Scope(ir.IRBuilder(function.append_basic_block()))):
         words = simd.Pointer(function.args[0], np.int32)
-        words.store(arithmetic.best_dot().multiply_add(*((words + 4 * i).load(4) for i in range(3))))
+        words.store(best_dot().multiply_add(*((words + 4 * i).load(4) for i in range(3))))
         simd.builder().ret_void()
     assert "udot" in assembly_for_arm(function.module)
 
@@ -86,7 +88,7 @@ def assert_exact_at_the_extremes(kernel):
 def requantise(sums, multiplier, shift, offset, out):
     lanes = simd.host().lanes(np.int32)
     with simd.loop(0, sums.shape[0], lanes) as i:
-        (out + i).store(arithmetic.requantise((sums + i).load(lanes), multiplier, shift, offset))
+        (out + i).store(requantise((sums + i).load(lanes), multiplier, shift, offset))
 
 
 def test_the_two_roundings_break_ties_as_gemmlowp_does():

@@ -33,12 +33,6 @@ def shapes(count=25, **choices):
     return [least, *({key: rng.choice(values) for key, values in listed.items()} for _ in range(count))]
 
 
-def assert_right(target, shapes, **options):
-    runs = kbench.check(target, shapes=shapes, **options)
-    assert [(run.shape, run.status, run.message) for run in runs if not (run.ok and run.verified)] == []
-    assert len(runs) == len(shapes)
-
-
 def altered(name, variant, **changes):
     """A copy of a built-in problem with one variant, changed."""
     problem = copy.copy(getattr(importlib.import_module(catalog.module(name)), name))
@@ -78,12 +72,12 @@ def on_narrower(function, vector_bytes):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_edges_of_tiles(target, drawn, workgroup, params):
+def test_edges_of_tiles(assert_right, target, drawn, workgroup, params):
     assert_right(target, drawn, workgroup=workgroup, params=params)
 
 
 @pytest.mark.parametrize("name", ["gemm", "syrk", "qgemm", "conv2d", "depthwise"])
-def test_defaults(name):
+def test_defaults(assert_right, name):
     assert_right(f"{name}/opencl", [{}])
 
 
@@ -96,7 +90,7 @@ def test_defaults(name):
     ],
     ids=["avx2", "portable", "two-lanes"],
 )
-def test_narrower_cpus(name, vector_bytes, hidden, drawn):
+def test_narrower_cpus(assert_right, name, vector_bytes, hidden, drawn):
     problem = altered(
         name,
         "opencl_cpu",
@@ -109,7 +103,7 @@ def test_narrower_cpus(name, vector_bytes, hidden, drawn):
 
 
 @pytest.mark.parametrize(("variant", "workgroup", "params"), [("cpu", (2, 2), TILE), ("gpu", (8, 4), {"KT": 8})])
-def test_qgemm_breaks_ties_as_gemmlowp_does(variant, workgroup, params):
+def test_qgemm_breaks_ties_as_gemmlowp_does(assert_right, variant, workgroup, params):
     """With a multiplier of a half and a shift of one, every other sum ties in one rounding or the other."""
 
     def ties(rng, m, n, k, out):

@@ -107,7 +107,14 @@ async def test_saves_are_measured_and_a_broken_one_is_survived(kernel_file, tmp_
         helper.write_text("\nFACTOR = nonsense  # [bold]\x1b[31m")
         await user.until("helper.py:2: NameError")
         assert "\x1b" not in user.screen and user.app.live.runs[1].time_ns
+        helper.write_text("FACTOR = 2")
+        await user.until("saved helper.py: ")
+        source = path.read_text()
+        path.write_text(source.replace("np.float32) + 1", "np.float32) + np.ones(3)"))
+        await user.until("k.py:9: operands")
+        assert user.app.live.runs[1].ok
         helper.write_text("FACTOR = 3")
+        path.write_text(source)
         await user.until("1,024 of 1,024 elements")
         assert "GFLOPS ±" not in user.screen
         (tmp_path / "swap").write_text("FACTOR = 2.0")

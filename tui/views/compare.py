@@ -48,7 +48,7 @@ class CompareTask:
     latest: Comparison | None = None
 
     def job(self, lab: Lab) -> Job[str]:
-        (result,) = yield from compare(lab, self.a, self.b, Limits(), one=True)
+        (result,) = yield from compare(lab, [self.a] if isinstance(self.a, Run) else self.a, self.b, Limits(), one=True)
         self.finished.insert(0, result)
         self.driver.say(wording.verdict(result), _TONES[result.verdict])
         return "FAILED" if result.speedup is None else "DONE"
@@ -62,7 +62,7 @@ class CompareTask:
 
 
 def _name(run: Run) -> str:
-    return f"{run.target.rpartition(':')[2]} {config_brief(run.config)}".removesuffix(" -")
+    return f"{run.name} {config_brief(run.config)}".removesuffix(" -")
 
 
 class CompareView(View):

@@ -140,7 +140,7 @@ class HistoryView(View):
                 str(number),
                 when,
                 run.kind,
-                run.target.rpartition(":")[2],
+                run.name,
                 shape_brief(run.shape).replace("float", "f"),
                 config_brief(run.config),
                 rate,

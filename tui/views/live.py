@@ -247,7 +247,7 @@ class LiveView(View, can_focus=True):
             return [
                 (
                     (
-                        each.target.rpartition(":")[2],
+                        each.name,
                         shape_brief(each.shape).replace("float", "f"),
                         config_brief(each.config),
                         wording.headline(each, metric) if each.ok else "-",

@@ -46,6 +46,7 @@ class Order:
     exact: bool = False
     """Refuse a workgroup or parameters that do not fit, rather than go back to pick's."""
     launch: bool = False
+    saved: bool = False
 
 
 class LiveTask:
@@ -61,6 +62,15 @@ class LiveTask:
 
     def job(self, lab: Lab) -> Job[str]:
         setup = self._order.setup or (yield from _last_case(lab, self._app.defaults))
+        try:
+            return (yield from self._run(lab, setup))
+        except UsageError as error:
+            if not self._order.saved:
+                raise
+            yield Ended(failed(blank(setup.target), error))  # the old run is of a file that is no more
+            return "FAILED"
+
+    def _run(self, lab: Lab, setup: Setup) -> Job[str]:
         self._case = Case(setup)
         try:
             catalog = yield from self._describe(lab, setup)
@@ -268,7 +278,7 @@ def against(other: Run, run: Run) -> str | None:
 
 def _change(old: Run, new: Run) -> str:
     aspects: Sequence[Callable[[Run], object]] = (
-        lambda run: run.target.rpartition(":")[2],
+        lambda run: run.name,
         lambda run: run.device,
         lambda run: shape_brief(run.shape),
         lambda run: config_brief(

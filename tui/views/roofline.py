@@ -153,7 +153,7 @@ class RooflineView(View):
             (
                 (
                     string.ascii_uppercase[at],
-                    run.target.rpartition(":")[2],
+                    run.name,
                     shape_brief(run.shape),
                     config_brief(run.config),
                     wording.headline(run),

@@ -1,6 +1,7 @@
 """Tune: a heat map that fills in as the search goes, and the user's hand on that search."""
 
 import itertools
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
@@ -17,6 +18,7 @@ from kbench.engine.formats.documents import Document, of_tuning
 from kbench.engine.jobs import tune_live, tune_replay
 from kbench.engine.jobs.tune import Plan, Steering, Tuning, score
 from kbench.engine.lab import Lab
+from kbench.engine.protocol import Config
 from kbench.engine.record import Run
 from kbench.engine.setup import Setup
 from kbench.engine.space import Rule, Space
@@ -112,6 +114,10 @@ class TuneView(View):
             assert self._projection
             self._rank(space, self._projection.allowed)
             self._map.show(self._projection, self._trials, self._marks, state.flying)
+        else:  # nothing yet, or a tuning that failed before it had a space
+            self._projection = self._map.projection = None
+            self._trials, self._ranked, self._marks = {}, [], {}
+            self._map.redraw()
         self._board.show(_BOARD, len(self._ranked), self._board_rows)
         for panel in (self._detail, self._curve, self._cell):
             panel.redraw()
@@ -238,39 +244,36 @@ class TuneView(View):
     def on_table_chosen(self) -> None:
         self.action_use()
 
-    def _candidate(self, untried_first: bool) -> int:
+    def _candidate(self, untried_first: bool) -> Config:
         """In a cell of several configurations: the one most like the leader."""
         if not (view := self._projection):
             raise UsageError("press space to start a tuning first")
         if (row := self._under_cursor()) is not None and (self._board.has_focus or not untried_first):
-            return row
+            return view.space.config(row)
         if not len(rows := view.rows(self._map.cursor)):
             raise UsageError("no valid configuration is in this cell")
         unlike = (view.space.codes[rows] != view.space.codes[next(iter(self._marks), 0)]).sum(axis=1)
-        return int(rows[np.argmin(unlike + len(view.space.names) * np.isin(rows, list(self._trials)))])
+        return view.space.config(rows[np.argmin(unlike + len(view.space.names) * np.isin(rows, list(self._trials)))])
 
     def action_measure(self) -> None:
         with self.kbench.refusals():
-            row = self._candidate(untried_first=True)
+            config = self._candidate(untried_first=True)
             self._map.steered = True
             if self._searching:
-                self._steering.next_rows.append(row)
+                self._steering.asked.append(config)
                 if self.kbench.driver.activity.paused:
                     self.kbench.driver.toggle_pause()
             else:  # the store gives back the earlier trials, so only this one and the final are measured
-                steering = Steering(stopped=True)
-                steering.next_rows.append(row)
-                self._start(self.kbench.launch.plan or Plan(), steering)
-            assert self._state.space
-            self.kbench.say(f"Measuring {config_brief(self._state.space.config(row))} next.")
+                self._start(self.kbench.launch.plan or Plan(), Steering(deque([config]), stopped=True))
+            self.kbench.say(f"Measuring {config_brief(config)} next.")
 
     def action_use(self) -> None:
         with self.kbench.refusals():
-            row = self._candidate(untried_first=False)
+            config = self._candidate(untried_first=False)
             if self._state.recorded:
                 raise UsageError("a recorded space has no kernel to run in Live")
-            assert self._setup and self._state.space
-            self.kbench.run_live(self._setup.choosing(self._state.space.config(row)), exact=True)
+            assert self._setup
+            self.kbench.run_live(self._setup.choosing(config), exact=True)
             self.app.call_later(self.kbench.action_view, "live")
 
     def action_stop(self) -> None:

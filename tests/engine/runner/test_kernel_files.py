@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kbench
+from kbench.engine import history
 from kbench.engine.events import Working, finish
 from kbench.engine.jobs.run import run_all
 from kbench.engine.protocol import Phase
@@ -174,3 +175,38 @@ def kernel(out): out[:] = helper(3)
         runs.append(kbench.run(scope["kernel"], max_iters=3))
     assert [(run.target, run.verified) for run in runs] == [("fill/kernel", True)] * 3
     assert runs[0].fingerprint == runs[1].fingerprint != runs[2].fingerprint
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "class Settings:\n    value = {}\ndef helper(x): return Settings.value",
+        "class Settings:\n    def get(self): return {}\nhelper = lambda x, settings=Settings(): settings.get()",
+        "@numba.vectorize\ndef helper(x): return {}",
+    ],
+)
+def test_a_notebooks_classes_and_ufuncs_count_too_and_its_runs_are_not_rerun(helper):
+    cells = "import numba, kbench\n{}\n@kbench.problem()\ndef copy(rng): return kbench.Case({{}})\ncopy.reference(lambda: helper(1))"
+    runs = []
+    for value in (1, 1, 2):
+        exec(compile(cells.format(helper.format(value)), "<cell>", "exec"), scope := {"__name__": "__main__"})
+        runs.append(kbench.check(scope["copy"], shapes=[{}])[0])
+    assert runs[0].ok and runs[0].fingerprint == runs[1].fingerprint != runs[2].fingerprint
+    with pytest.raises(kbench.UsageError, match="notebook"):
+        history.setup_of(runs[0])
+
+
+def test_computed_include_folders_comments_and_macros_with_spaces(opencl, kernel_file, tmp_path):
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "inc/v.h").write_text("/* two */\n#define V 2")
+    path = kernel_file("""
+        source = '''/*
+        #include "v.h"
+        */
+        #include "v.h"
+        __kernel void k(int n, __global float *x, __global float *o) { T i = get_global_id(0); o[i] = V * x[i]; }'''
+        double.opencl("f", source=source, kernel="k", grid=lambda n: n, params={"T": ["unsigned int"]}, options=lambda n: ["-I", "inc"])
+    """)
+    assert kbench.run(f"{path}:double/f", max_iters=1).message is None
+    (tmp_path / "inc/v.h").write_text("#define V 3")
+    assert kbench.run(f"{path}:double/f", max_iters=1).status == "wrong"

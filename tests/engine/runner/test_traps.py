@@ -13,10 +13,10 @@ import pytest
 
 import kbench
 from kbench.engine import cores
+from kbench.engine.protocol import LaunchSize
 from kbench.engine.runner import probe
 from kbench.engine.runner.eventclock import EventClock, Stamp
 from kbench.engine.runner.layout import Step
-from kbench.engine.protocol import LaunchSize
 from kbench.kernels.device import Device
 
 several_cores = pytest.mark.skipif(len(cores.usable()) < 2, reason="needs two cores")
@@ -144,7 +144,7 @@ def test_a_kernels_own_limit_rules_out_larger_workgroups_only():
 
 
 def test_a_required_workgroup_is_found(opencl, kernel_file):
-    source = "__kernel __attribute__((reqd_work_group_size(8, 1, 1))) void k(int n, __global float *x, __global float *o) { o[get_global_id(0)] = 2 * x[get_global_id(0)]; }"  # noqa: E501
+    source = "__kernel __attribute__((reqd_work_group_size(8, 1, 1))) void k(int n, __global float *x, __global float *o) { o[get_global_id(0)] = 2 * x[get_global_id(0)]; }"
     path = kernel_file(f"double.opencl('fixed', source={source!r}, kernel='k', grid=lambda n: n)")
     assert kbench.pick(f"{path}:double/fixed").config == {"workgroup": (8,)}
     assert kbench.run(f"{path}:double/fixed", workgroup=16).status == "invalid"
@@ -182,3 +182,47 @@ run = kbench.run({f"{path}:double/bad"!r})
 print(json.dumps([early, run.status, [name for name in ("numba", "pyopencl", "textual") if name in sys.modules]]))
 """
     assert json.loads(subprocess.check_output([sys.executable, "-c", script])) == [[], "compile_error", []]
+
+
+def test_a_kernel_that_works_only_once_has_no_speed(opencl, kernel_file):
+    path = kernel_file("""
+        @double.numba(scratch=lambda: [kbench.Scratch(1, np.int64)])
+        @numba.njit
+        def queue(n, x, out, done):
+            while done[0] < n:
+                out[done[0]] = 2 * x[done[0]]
+                done[0] += 1
+
+        double.reference(lambda n, x, out, calls=[]: calls.append(calls or np.add(x, x, out)))
+        source = "__kernel void k(__global int *q, __global float *x, __global float *o) {" \\
+            " int i = atomic_inc(q); if (i < get_global_size(0)) o[i] = 2 * x[i]; }"
+        double.opencl("atomic", source=source, launches=lambda n: [kbench.Launch("k", n, [kbench.Scratch(1, "i4"), "x", "out"])])
+    """)
+    assert [kbench.run(f"{path}:double/{name}", max_iters=1).status for name in ("queue", "reference", "atomic")] == [
+        "wrong"
+    ] * 3
+    assert kbench.check(f"{path}:double/queue", shapes="64")[0].status == "wrong"
+
+
+def test_two_files_keep_their_own_modules_and_an_edited_package_counts(kernel_file, tmp_path):
+    targets = []
+    for name, factor in (("old", 2), ("new", 3)):
+        (tmp_path / name / "pkg").mkdir(parents=True)
+        (tmp_path / name / "pkg/__init__.py").write_text(f"FACTOR = {factor}")
+        source = "@double.reference\ndef late(n, x, out):\n    from pkg import FACTOR\n    out[:] = FACTOR * x"
+        targets.append(f"{kernel_file(source, f'{name}/k.py')}:double/reference")
+    assert [run.status for run in kbench.sweep(targets, "n=8").runs] == ["ok", "wrong"]
+    (tmp_path / "old/pkg/__init__.py").write_text("FACTOR = 4")
+    assert kbench.run(targets[0], max_iters=1).status == "wrong"
+
+
+def test_a_file_may_measure_itself_and_a_fork_leaves_the_runner_alone(kernel_file):
+    path = kernel_file("""
+        from kbench.engine import api
+        assert kbench.run(__file__ + ":double/good", max_iters=1).ok
+        runner = api._runner().pid
+        if not os.fork():
+            sys.exit(not kbench.run(good, max_iters=1).ok)
+        assert os.wait()[1] == 0 and kbench.run(good, max_iters=1).ok and api._runner().pid == runner
+    """)
+    subprocess.run([sys.executable, path], check=True)
