@@ -21,17 +21,20 @@ from kbench.engine.jobs.tune_replay import RecordedGround
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 STENCIL = f"{EXAMPLES}/stencil.py:stencil/opencl"
-XS, YS, ROWS = (16, 64, 256, 1024), (1, 2, 4), (1, 2, 4)
+POWERS = [1 << power for power in range(11)]
+SPACES = {"whole": (POWERS, POWERS[:9]), "small": ([16, 64, 256, 1024], [1, 2, 4])}
 KERNEL_TUNER = f"""
-import json, numpy as np, pyopencl as cl
+import json, sys, numpy as np, pyopencl as cl
 from kernel_tuner import tune_kernel
 from kbench.engine.runner.pocl import name_the_cpu
 name_the_cpu(cl.get_platforms()[0].get_devices()[0])
+xs, ys = json.loads(sys.argv[1])
 x = np.random.default_rng(0).random((1026, 1026), np.float32)
 mean = (x[1:-1, 1:-1] + x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]) / 5
 results, _ = tune_kernel(
     "stencil", open("{EXAMPLES}/stencil.cl").read(), (1024, 1024), [np.int32(1024), np.int32(1024), x, 0 * mean],
-    dict(block_size_x=list({XS}), block_size_y=list({YS}), ROWS=list({ROWS})), grid_div_y=["block_size_y", "ROWS"],
+    dict(block_size_x=xs, block_size_y=ys, ROWS=[1, 2, 4]), restrictions=["block_size_x * block_size_y <= 4096"],
+    grid_div_y=["block_size_y", "ROWS"],
     answer=[None, None, None, mean], atol=1e-4, lang="OpenCL", compiler_options=["-cl-mad-enable"], quiet=True)
 best = min(results, key=lambda result: result["time"])
 print(json.dumps(dict(workgroup=[best["block_size_x"], best["block_size_y"]], ROWS=best["ROWS"])))
@@ -54,33 +57,32 @@ def times_ns(target, configs, **options):
 
 
 def wall_time():
-    """The same 36 configurations of a stencil, with the driver's cache empty and then full."""
-    workgroups = ",".join(f"{x}x{y}" for x in XS for y in YS)
-    ours = [
-        BIN / "kbench",
-        "tune",
-        STENCIL,
-        f"--workgroup={workgroups}",
-        "--strategy=exhaustive",
-        "--fresh",
-        "--format=json",
-    ]
+    """A stencil's whole space and a small part of it, with the driver's cache empty and then full."""
     kbench.run(STENCIL, max_iters=1)
-    rounds = {"cold": [], "warm": []}
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as a, tempfile.TemporaryDirectory() as b:
-            for results in rounds.values():
-                (our_s, tuning), (their_s, theirs) = (
-                    timed_json(ours, a),
-                    timed_json([sys.executable, "-c", KERNEL_TUNER], b),
-                )
-                our_ns, their_ns = times_ns(STENCIL, [tuning["best"]["config"], theirs])
-                results.append((their_s / our_s, our_s, their_s, their_ns / our_ns))
     held = []
-    for name, results in rounds.items():
-        ratio, our_s, their_s, winner = map(statistics.median, zip(*results, strict=True))
-        held.append(verdict(f"{name} cache: Kernel Tuner's {their_s:.1f} s over kbench's {our_s:.1f} s", ratio, 2))
-        held.append(verdict("  its winner's time over kbench's (1% is noise)", winner, 0.99))
+    for name, (xs, ys) in SPACES.items():
+        workgroups = ",".join(f"{x}x{y}" for x in xs for y in ys if x * y <= 4096)
+        ours = [
+            BIN / "kbench",
+            "tune",
+            STENCIL,
+            f"--workgroup={workgroups}",
+            "--strategy=exhaustive",
+            "--fresh",
+            "--format=json",
+        ]
+        theirs = [sys.executable, "-c", KERNEL_TUNER, json.dumps([xs, ys])]
+        with tempfile.TemporaryDirectory() as a, tempfile.TemporaryDirectory() as b:
+            for cache, repeats in (("cold", 1), ("warm", 3)):
+                results = []
+                for _ in range(repeats):
+                    (our_s, tuning), (their_s, their_best) = timed_json(ours, a), timed_json(theirs, b)
+                    our_ns, their_ns = times_ns(STENCIL, [tuning["best"]["config"], their_best])
+                    results.append((their_s / our_s, our_s, their_s, their_ns / our_ns))
+                ratio, our_s, their_s, winner = map(statistics.median, zip(*results, strict=True))
+                what = f"{name} space of {len(tuning['trials'])}, {cache} cache"
+                held.append(verdict(f"{what}: Kernel Tuner's {their_s:.1f} s over kbench's {our_s:.1f} s", ratio, 2))
+                held.append(verdict("  its winner's time over kbench's (1% is noise)", winner, 0.99))
     return held
 
 
@@ -117,7 +119,7 @@ class PaidGround(RecordedGround):
         super().__init__(recording)
         self._crew, self.size = crew, crew.size
 
-    def start(self, row):
+    def start(self, row, upcoming):
         self._crew.start(row, pay, 0.2 + 0.2 * (row * 7919 % 100) / 100)
 
     def collect(self):

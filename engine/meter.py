@@ -1,7 +1,9 @@
 """Measures one configuration, batch by batch, and writes up what it found. Every job that times uses it."""
 
+import contextlib
 import platform
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
@@ -11,12 +13,13 @@ from .errors import KernelFault, Status, UsageError
 from .events import Event, Job, Working, relay
 from .gpu import GpuReading
 from .lab import Lab
-from .protocol import Batch, Measure, Phase, Prepare, Reply, Request, Site, Spec, TimeTransfers
+from .protocol import Batch, Config, Measure, Phase, Precompile, Prepare, Reply, Request, Site, Spec, TimeTransfers
 from .record import Clock, Run
 from .tally import MAX_KEPT, Tally
 from .target import Target
 
 BATCH_S = 0.05
+_COMPILED_NS = 2e7
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,12 @@ class Meter:
     def _ask(self, request: Request[Reply]) -> Job[Reply]:
         return self.lab.runner.ask(request, self._timeout_s, self._call_timeout_s)
 
-    def prepare(self, transfers: bool = False) -> Job[None]:
-        """Builds and verifies."""
+    def prepare(self, transfers: bool = False, upcoming: Sequence[Config] = ()) -> Job[None]:
+        """Builds and verifies. If the driver compiled at the first launch, it is told of `upcoming` ones too."""
         prepared = yield from self._ask(Prepare(self.spec))
+        if upcoming and prepared.lag_ns > _COMPILED_NS and self.spec.site.variant.kind == "opencl":
+            with contextlib.suppress(KernelFault):  # it was only a hint: each configuration's own trial will tell
+                yield from self._ask(Precompile(self.spec, upcoming))
         self._began = time.monotonic()
         self.base = replace(
             self.base, verified=prepared.verified, work=prepared.work, notes=(*self.base.notes, *prepared.notes)

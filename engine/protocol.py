@@ -147,6 +147,8 @@ class Prepared:
     verified: bool
     work: Work
     notes: tuple[str, ...]
+    lag_ns: float = 0.0
+    """How much longer the first call took than its kernel ran: a driver may compile at a first launch."""
 
 
 @dataclass(frozen=True)
@@ -228,6 +230,14 @@ class Measure(Request[Batch]):
     max_samples: int | None = None
     calls_per_sample: int | None = None
     """None has the runner choose, so that a sample is long beside the timer's own cost."""
+
+
+@dataclass(frozen=True)
+class Precompile(Request[bool]):
+    """A hint that these configurations of a spec's program come next. Nothing is launched."""
+
+    spec: Spec
+    upcoming: Sequence[Config]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from .meter import Meter
 
 MIN_ROUNDS = 6
 """The fewest from which a sign test can give a 95% interval."""
-SLICE_S = 0.004
 CLEAR_GAP = 0.005
 """A smaller difference is not called one: code placement alone moves a kernel by that much."""
 SAME_WITHIN = 0.02
@@ -60,6 +59,6 @@ def order(count: int, number: int) -> list[int]:
     return rotated[::-1] if number % 2 else rotated
 
 
-def take_turn(meter: Meter, max_samples: int | None = None) -> Job[float]:
-    batch, _ = yield from meter.take(SLICE_S, max_samples)
+def take_turn(meter: Meter, slice_s: float, max_samples: int | None = None) -> Job[float]:
+    batch, _ = yield from meter.take(slice_s, max_samples)
     return stats.median(batch.times_ns)

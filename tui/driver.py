@@ -149,7 +149,7 @@ class Driver:
             self._stop()
             return self._end(stop.value)
         self._stop()
-        self._current = task, job
+        self._current, self._painted = (task, job), 0.0
         self._observe(task, event)
 
     def _advance(self, task: Task, job: Job[str]) -> Event | None:
@@ -187,7 +187,8 @@ class Driver:
             wait_s = math.inf
         if now - self._painted >= wait_s:
             self._paint()
-            self._painted = time.monotonic()
+            early = not self._painted  # a job's first figures follow its first news without a whole frame's wait
+            self._painted = time.monotonic() - early * 0.5 * self.frame_s
 
     def _run_errand(self, lab: Lab, job: Callable[[Lab], Job[Any]], then: Callable[[Any], object]) -> None:
         try:

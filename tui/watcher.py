@@ -37,7 +37,7 @@ class Watcher:
 
         with contextlib.suppress(FileNotFoundError):  # the folder itself was removed
             for changes in watchfiles.watch(
-                *folders, watch_filter=None, recursive=False, debounce=300, step=40, stop_event=stop
+                *folders, watch_filter=None, recursive=False, debounce=300, step=25, stop_event=stop
             ):
                 paths = sorted({Path(path) for _, path in changes})
                 saved = [each for each in paths if each in self._files or (self._broken and each.suffix in _SOURCES)]

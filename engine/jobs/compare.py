@@ -22,6 +22,7 @@ from .run import meter_for, run_site
 RUN_TO_RUN = 0.03
 """The least that two runs of one kernel, in different processes at different times, are taken to differ by."""
 _WARMUP_S = 0.1
+_SLICE_S = 0.004
 _TIGHT = 0.003
 _MIN_S = 0.5
 
@@ -138,7 +139,9 @@ def head_to_head(
             yield from meters[turn].warm(warmup_s)
         while not stop:
             for turn in rounds.order(2, len(times[0])):
-                times[turn].append((yield from rounds.take_turn(meters[turn], 1 if limits.max_iters else None)))
+                times[turn].append(
+                    (yield from rounds.take_turn(meters[turn], _SLICE_S, 1 if limits.max_iters else None))
+                )
             now = time.monotonic()
             stop = _stop(times, limits, now - start)
             if now - shown > 0.25:

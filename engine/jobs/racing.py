@@ -16,8 +16,9 @@ from ..record import Run
 
 LOSER = 1.3
 """A trial whose best sample takes this many times the leader's median is dropped."""
-_GLIMPSE_S = 0.003
-_TRIAL_S = 0.02
+_WARMUP_S = 0.0005
+_GLIMPSE_S = 0.002
+_TRIAL_S = 0.006
 _TRIAL_SAMPLES = 3
 _HUNG = 200
 """A call that takes this many times the leader's is not waited for, however long --timeout is."""
@@ -27,7 +28,13 @@ _BEATEN = 1.01
 
 
 def trial(
-    lab: Lab, sites: Sequence[Site], config: Config, cache: Cache, timeout_s: float, leader_ns: Sequence[float]
+    lab: Lab,
+    sites: Sequence[Site],
+    config: Config,
+    cache: Cache,
+    timeout_s: float,
+    leader_ns: Sequence[float],
+    upcoming: Sequence[Config],
 ) -> Job[list[Run]]:
     """A run per shape, up to the first that fails. `leader_ns` has the best time so far at each shape."""
     runs = []
@@ -35,20 +42,23 @@ def trial(
         patience_s = min(timeout_s, max(3.0, _HUNG * best_ns / 1e9))
         meter = Meter(lab, Spec(site, config, cache), timeout_s, kind="trial", call_timeout_s=patience_s)
         try:
-            yield from meter.prepare()
-            yield from meter.warm(_GLIMPSE_S)
+            yield from meter.prepare(upcoming=upcoming)
+            yield from meter.warm(_WARMUP_S)
             yield from meter.take(_GLIMPSE_S)
-            dropped = False
-            for goal_s in (0, _TRIAL_S):
-                while not dropped and (meter.tally.count < _TRIAL_SAMPLES or meter.elapsed_ns < goal_s * 1e9):
-                    # One slow sample may be bad luck, unless it is very slow.
-                    dropped = meter.tally.times.min() > best_ns * (LOSER if goal_s else 3 * LOSER)
-                    if not dropped:
-                        yield from meter.take(max(goal_s, _GLIMPSE_S))
-            runs.append(meter.record("dropped" if dropped else "max_time"))
+            while not (stop := _enough(meter, best_ns)):
+                yield from meter.take(_TRIAL_S - _GLIMPSE_S)
+            runs.append(meter.record(stop))
         except (KernelFault, UsageError) as error:
             return [*runs, failed(meter.base, error)]
     return runs
+
+
+def _enough(meter: Meter, leader_ns: float) -> str | None:
+    """A sample or two may be bad luck, unless they are very slow."""
+    few = meter.tally.count < _TRIAL_SAMPLES
+    if meter.tally.times.min() > leader_ns * LOSER * (2 if few else 1):
+        return "dropped"
+    return None if few or meter.elapsed_ns < _TRIAL_S * 1e9 else "max_time"
 
 
 def score_ns(runs: Sequence[Run]) -> float:
@@ -102,8 +112,8 @@ def final(
             try:
                 if not finalist.rounds_ns:
                     yield from meter.prepare()
-                    yield from meter.warm(_GLIMPSE_S)
-                times.append((yield from rounds.take_turn(meter)))
+                    yield from meter.warm(_WARMUP_S)
+                times.append((yield from rounds.take_turn(meter, _GLIMPSE_S)))
             except (KernelFault, UsageError) as error:
                 finalist.runs = [failed(meter.base, error)]
                 return

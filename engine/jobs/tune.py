@@ -17,6 +17,7 @@ from ..space import Rule, Space
 
 DEFAULT_BUDGET = 200
 FINAL_S = 1.5
+_LOOK_AHEAD = 24
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ class Ground(Protocol):
 
     @property
     def size(self) -> int: ...
-    def start(self, row: int) -> None: ...
+    def start(self, row: int, upcoming: Sequence[int]) -> None:
+        """`upcoming` has the rows that will follow, if the strategy is one that knows."""
+
     def collect(self) -> Job[tuple[int, Run]]: ...
     def conclude(self, trials: dict[int, Run], ranked: list[int], seconds: float | None) -> Job[Tuning]:
         """`ranked` has the rows that may win, best first. `seconds` is the time left, if there is a limit."""
@@ -138,6 +141,7 @@ def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job
     end = began + (plan.max_time_s or math.inf)
     deadline = end - min(FINAL_S, 0.2 * (plan.max_time_s or 0))
     opening = [ground.opening] if name == "auto" and ground.opening not in (None, *trials) else []
+    in_order = ground.size == 1 and name != "random" and (budget or 0) >= len(space) and not plan.max_time_s
     flying: set[int] = set()
     start, done, stopped_at_start = time.monotonic(), 0, steering.stopped
 
@@ -160,7 +164,8 @@ def explore(ground: Ground, plan: Plan, steering: Steering, began: float) -> Job
         while len(flying) < ground.size and (picked := next_row()) is not None:
             if picked not in flying:
                 flying.add(picked)
-                ground.start(picked)
+                following = range(picked + 1, min(picked + _LOOK_AHEAD, len(space))) if in_order else ()
+                ground.start(picked, [row for row in following if row not in trials])
                 yield Trying(picked)
         if not flying or not (ended := (yield from until(ground.collect(), over))):
             break

@@ -25,6 +25,7 @@ from .racing import Finalist
 from .tune import FINAL_S, Plan, Steering, Tuning, explore, score
 
 MAX_FINALISTS = 8
+_LEAST_FINAL_S = 0.4
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class LiveGround:
         self._lab, self._crew, self._setup, self._sites, self._default = lab, crew, setup, found.sites, found.default
         self.name, self.space = str(found.sites[0].target), found.space
         self.opening = self.space.row(found.default) if found.default else None
+        self._began = time.monotonic()
         self._leader_ns = [math.inf] * len(self._sites)
         self.known = {} if fresh else self._recall()
 
@@ -138,10 +140,10 @@ class LiveGround:
     def _config(self, row: int) -> Config:
         return ({"workgroup": "auto"} if self._sites[0].variant.kind == "opencl" else {}) | self.space.config(row)
 
-    def start(self, row: int) -> None:
-        setup = self._setup
+    def start(self, row: int, upcoming: Sequence[int]) -> None:
+        config, *next_up = map(self._config, (row, *upcoming))
         self._crew.start(
-            row, racing.trial, self._sites, self._config(row), setup.cache, setup.timeout_s, self._leader_ns
+            row, racing.trial, self._sites, config, self._setup.cache, self._setup.timeout_s, self._leader_ns, next_up
         )
 
     def _save(self, runs: Sequence[Run], resumable: bool) -> Job[list[Run]]:
@@ -228,7 +230,7 @@ class LiveGround:
     ) -> Job[dict[str, Finalist]]:
         """A finalist that fails here has its trial replaced by that failure."""
         setup, least = self._setup, rounds.MIN_ROUNDS if seconds is None else 1
-        time_s = FINAL_S if seconds is None else min(FINAL_S, seconds)
+        time_s = min(FINAL_S, max(_LEAST_FINAL_S, (time.monotonic() - self._began) / 5), seconds or math.inf)
         raced = yield from self._crew.do(
             racing.final, self._sites, list(entered.values()), setup.cache, setup.timeout_s, time_s, least
         )

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import Status
@@ -31,7 +31,7 @@ class RecordedGround:
         self.known: dict[int, Run] = {}
         self._started: deque[int] = deque()
 
-    def start(self, row: int) -> None:
+    def start(self, row: int, upcoming: Sequence[int]) -> None:
         self._started.append(row)
 
     def collect(self) -> Job[tuple[int, Run]]:

@@ -28,6 +28,8 @@ class Backend(Protocol):
     """Scratch and packed buffers."""
     notes: list[str]
     first_call_grace_s: float
+    keeps_state: bool
+    """Whether a call can leave something for the next, beside its buffers."""
     pool: str | None
     """Names the threads that go on spinning for a moment after its calls, if any do."""
 
@@ -59,26 +61,28 @@ class Bench:
 
     def verify(self) -> Prepared:
         self._activate(again=True)
-        self._reset()
+        self._reset(Role.OUTPUT, Role.RESTORED)  # inputs are as they were: any change was a fault, and was undone
         phases.enter(Phase.VERIFYING, self.backend.first_call_grace_s)
         with self._undone_on_fault():
-            self._call_ns = float(self.backend.sample(1, 0, 1).times_ns[0])
+            first = self.backend.sample(1, 0, 1)
+            self._call_ns = float(first.times_ns[0])
             pinning.pin_new_threads()
             self._judge()
             if any(each.role is Role.SCRATCH for each in self.backend.extras):  # it may work only on fresh scratch
-                self._poison()
+                self._reset(Role.OUTPUT)
                 phases.enter(Phase.VERIFYING, 0.25)
                 self.backend.sample(1, 0, 1)
                 self._judge()
-        self._next_check_ns = 0
+        if self.backend.keeps_state:
+            self._next_check_ns = 0
         packed = any(each.role is Role.INPUT for each in self.backend.extras)
         notes = [*self.backend.notes, *(["weights are packed ahead, untimed"] if packed else [])]
-        return Prepared(self.workspace.verifiable, self.workspace.work, tuple(notes))
+        return Prepared(self.workspace.verifiable, self.workspace.work, tuple(notes), first.elapsed_ns - self._call_ns)
 
     def measure(self, request: Measure) -> Batch:
         self._activate()
         if due := self._timed_ns >= self._next_check_ns:
-            self._poison()
+            self._reset(Role.OUTPUT)  # or a kernel that had stopped working would pass on an earlier answer
         phases.enter(Phase.MEASURING, request.budget_s + 0.25)
         with self._undone_on_fault():
             with pinning.main_pinned():
@@ -118,17 +122,11 @@ class Bench:
         self.workspace.judge(self.backend.extras)
         self._next_check_ns = self._timed_ns + max(5e8, (time.perf_counter_ns() - start) / _CHECKING_SHARE)
 
-    def _poison(self) -> None:
-        """Or a kernel that had stopped working would pass on an earlier call's answer."""
-        outputs = [each for each in self.workspace.buffers if each.role is Role.OUTPUT]
-        for buffer in outputs:
+    def _reset(self, *roles: Role) -> None:
+        buffers = [each for each in self.workspace.buffers if each.role in roles]
+        for buffer in buffers:
             buffer.reset()
-        self.backend.push(outputs)
-
-    def _reset(self) -> None:
-        for buffer in self.workspace.buffers:
-            buffer.reset()
-        self.backend.push(self.workspace.buffers)
+        self.backend.push(buffers)
 
     @contextlib.contextmanager
     def _undone_on_fault(self) -> Iterator[None]:
@@ -137,5 +135,5 @@ class Bench:
             yield
         except BaseException as error:
             if not (isinstance(error, KernelFault) and error.fatal):
-                self._reset()
+                self._reset(*Role)
             raise

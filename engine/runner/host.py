@@ -35,6 +35,7 @@ def _numba_pool_started() -> bool:
 
 class HostBackend:
     first_call_grace_s = 0.25
+    keeps_state = True
 
     def __init__(self, variant: HostVariant, spec: Spec, workspace: Workspace) -> None:
         host_kernels.require_features(variant)

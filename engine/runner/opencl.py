@@ -50,6 +50,7 @@ class Mirror:
         else:
             self._whole = cl.Buffer(queue.context, _FLAGS.READ_WRITE, size)
         self.inner = self._whole.get_sub_region(self._pad + buffer.offset, max(1, buffer.array.nbytes))
+        self.push()
 
     @cached_property
     def _pristine(self) -> cl.Buffer:
@@ -90,6 +91,7 @@ def _driver_errors() -> Iterator[None]:
 
 class OpenCLBackend:
     first_call_grace_s = 5.0  # PoCL compiles again for each workgroup, at its first launch
+    keeps_state = False
     pool: str | None = None
 
     def __init__(self, variant: OpenCLVariant, source: Source, spec: Spec, workspace: Workspace) -> None:
@@ -102,7 +104,6 @@ class OpenCLBackend:
         with _driver_errors():
             self._launches = [(self._kernel(step), size.global_size, size.local_size) for step, size in self._planned]
         self.extras = list(self._own.values())
-        self.push(self.extras)
         self.notes: list[str] = []
         if self._cold:
             loop.ready(loop.table([]), loop.table([]))

@@ -12,12 +12,15 @@ import shlex
 import shutil
 import struct
 import sys
+import warnings
+from collections.abc import Sequence
 from typing import BinaryIO
 
 import llvmlite.binding
 import pyopencl as cl
 
 from .. import folders
+from ..protocol import LaunchSize
 
 PLATFORM = "Portable Computing Language"
 _RECORD_WORDS = 128
@@ -70,3 +73,30 @@ def provide_linker(device: cl.Device) -> str | None:
     script.chmod(0o755)
     os.environ["PATH"] = f"{script.parent}{os.pathsep}{os.environ.get('PATH', '')}"
     return None
+
+
+def precompile(program: cl.Program, launches: Sequence[LaunchSize], processes: int) -> bool:
+    """Fills PoCL's disk cache for these workgroups on every core, where first launches would compile them one by one.
+
+    PoCL compiles under a lock, and reads the list from its environment once, so each share goes to a forked copy.
+    """
+    if program.devices[0].platform.name != PLATFORM or sys.platform != "linux" or processes < 2:
+        return False
+    names = [
+        "-".join(map(str, (*each.local_size, 1, 1)[:3])) + "-goffs0" + "-smallgrid" * (max(each.global_size) < 65535)
+        for each in launches
+        if each.local_size
+    ]
+    children = []
+    for share in filter(None, (names[first::processes] for first in range(processes))):
+        with warnings.catch_warnings(action="ignore"):  # Python warns of forking beside threads; these are idle
+            children.append(os.fork())
+        if not children[-1]:
+            try:
+                os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(share)
+                program.get_info(cl.program_info.BINARY_SIZES)
+            finally:
+                os._exit(0)
+    for child in children:
+        os.waitpid(child, 0)
+    return True

@@ -1,8 +1,10 @@
 """Builds OpenCL programs, once per device, source and set of options, and checks them against their launches."""
 
+import contextlib
 import math
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
@@ -12,10 +14,10 @@ import pyopencl as cl
 from kbench.kernels.device import Device
 from kbench.kernels.variants import OpenCLVariant
 
-from ..errors import KernelFault, Status, unknown
-from ..protocol import LaunchSize, Phase, Spec
+from ..errors import KernelFault, Status, UsageError, unknown
+from ..protocol import Config, LaunchSize, Phase, Spec
 from ..text import axes, byte_size
-from . import devices, layout, phases
+from . import devices, layout, phases, pinning, pocl
 from .clsource import Source
 
 _INFO = cl.kernel_work_group_info
@@ -98,6 +100,21 @@ def fit(variant: OpenCLVariant, source: Source, spec: Spec) -> tuple[Program, li
         if reason := past_kernel(program.limits[step.kernel], step, size, site.device):
             raise KernelFault(Status.INVALID, reason)
     return program, planned
+
+
+def precompile(variant: OpenCLVariant, source: Source, spec: Spec, upcoming: Sequence[Config]) -> bool:
+    """Returns whether the driver can compile ahead. Configurations that need another build are passed over.
+
+    So is a program of several kernels, since PoCL would compile each of them for every workgroup.
+    """
+    program, _ = fit(variant, source, spec)
+    options, launches = layout.build_options(variant, spec.site, spec.config), []
+    for config in upcoming:
+        with contextlib.suppress(UsageError, KernelFault):
+            if layout.build_options(variant, spec.site, config) == options:
+                launches += [size for _, size in fit(variant, source, Spec(spec.site, config))[1]]
+    phases.enter(Phase.COMPILING)
+    return len(program.limits) == 1 and pocl.precompile(program.handle, launches, len(pinning.CORES))
 
 
 def past_kernel(limits: dict[str, Any], step: layout.Step, size: LaunchSize, device: Device) -> str | None:

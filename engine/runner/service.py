@@ -72,6 +72,12 @@ def _dispatch(request: object) -> object:
             return _prepare(spec)[1]
         case protocol.Measure(spec=spec):
             return _bench(spec).measure(request)
+        case protocol.Precompile(spec=spec, upcoming=upcoming):
+            from . import programs
+
+            loaded, variant = loading.find(spec.site)
+            assert not isinstance(variant, HostVariant)
+            return programs.precompile(variant, loaded.sources[variant], spec, upcoming)
         case protocol.TimeTransfers(spec=spec):
             backend: Any = _bench(spec).backend
             return backend.time_transfers()

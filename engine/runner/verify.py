@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 DEFAULT_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-11}
 """By the size in bytes of a real number."""
-_CHUNK = 1 << 16
+_CHUNK = 1 << 14
 _INTEGER_POISON = 0xA5
 
 
@@ -46,9 +46,11 @@ def mismatch(
     with np.errstate(all="ignore"):
         for start in range(0, flat.size, _CHUNK):
             a, b = flat[start : start + _CHUNK], right[start : start + _CHUNK]
-            passed = a == b
-            if limit is not None and not passed.all():
-                passed |= np.abs((a if a.dtype.kind in "fc" else a.astype(np.float64)) - b) <= limit
+            if limit is None:
+                passed = a == b
+            else:
+                passed = np.abs((a if a.dtype.kind in "fc" else a.astype(np.float64)) - b) <= limit
+                passed = passed if passed.all() else passed | (a == b)  # equal infinities
             if wrong := len(passed) - np.count_nonzero(passed):
                 first = first if count else start + int(passed.argmin())
                 count += int(wrong)

@@ -85,7 +85,7 @@ def assert_exact_at_the_extremes(kernel):
 
 
 @simd.staged
-def requantise(sums, multiplier, shift, offset, out):
+def requantise_all(sums, multiplier, shift, offset, out):
     lanes = simd.host().lanes(np.int32)
     with simd.loop(0, sums.shape[0], lanes) as i:
         (out + i).store(requantise((sums + i).load(lanes), multiplier, shift, offset))
@@ -108,7 +108,7 @@ def test_the_two_roundings_break_ties_as_gemmlowp_does():
     assert reference.requantise(np.int32([6, -6, 2, -2]), 1 << 30, 1, 10).tolist() == [12, 8, 11, 9]
 
     vectorised = numba.njit(
-        lambda sums, multiplier, shift, offset, out: requantise(sums, multiplier, shift, offset, out)
+        lambda sums, multiplier, shift, offset, out: requantise_all(sums, multiplier, shift, offset, out)
     )
     rng = np.random.default_rng(0)
     wide = rng.integers(-(1 << 31), 1 << 31, 4096 - 11) >> rng.integers(0, 32, 4096 - 11)
