@@ -87,7 +87,10 @@ def wall_time():
 
 
 def stability():
-    winners = [kbench.tune(STENCIL, budget=60, seed=seed, fresh=True).best.config for seed in range(5)]
+    winners, home = [], os.environ["KBENCH_HOME"]
+    for seed in range(5):
+        os.environ["KBENCH_HOME"] = f"{home}/{seed}"  # so that none knows of another's winner
+        winners.append(kbench.tune(STENCIL, seed=seed).best.config)
     times = times_ns(STENCIL, winners)
     print("    ", *winners, sep="\n     ")
     return [verdict("five winners, slowest over fastest, %", 100 * (max(times) / min(times) - 1), 3, most=True)]

@@ -43,8 +43,7 @@ def trial(
         meter = Meter(lab, Spec(site, config, cache), timeout_s, kind="trial", call_timeout_s=patience_s)
         try:
             yield from meter.prepare(upcoming=upcoming)
-            yield from meter.warm(_WARMUP_S)
-            yield from meter.take(_GLIMPSE_S)
+            yield from meter.take(_GLIMPSE_S)  # the check has warmed it up, and each batch opens with untimed calls
             while not (stop := _enough(meter, best_ns)):
                 yield from meter.take(_TRIAL_S - _GLIMPSE_S)
             runs.append(meter.record(stop))

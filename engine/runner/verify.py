@@ -46,6 +46,8 @@ def mismatch(
     with np.errstate(all="ignore"):
         for start in range(0, flat.size, _CHUNK):
             a, b = flat[start : start + _CHUNK], right[start : start + _CHUNK]
+            if limit is not None and a.dtype.kind == "f" == b.dtype.kind and _within(a - b, limit):
+                continue
             if limit is None:
                 passed = a == b
             else:
@@ -66,3 +68,7 @@ def mismatch(
     if flat[first].tobytes() == before.flat[first].tobytes():
         return f"{message} (never written, or read before it was)"
     return f"{message} (NaN never passes)" if flat[first] != flat[first] else message
+
+
+def _within(errors: NDArray[Any], limit: float) -> bool:
+    return bool(-limit <= errors.min() and errors.max() <= limit)  # NaN fails both
