@@ -23,6 +23,8 @@ RUN_TO_RUN = 0.03
 """The least that two runs of one kernel, in different processes at different times, are taken to differ by."""
 _WARMUP_S = 0.1
 _SLICE_S = 0.004
+_THREADED_SLICE_S = 0.016
+"""Each change of thread pool costs a wait for the last one to stop spinning."""
 _TIGHT = 0.003
 _MIN_S = 0.5
 
@@ -134,13 +136,17 @@ def head_to_head(
             runs[turn] = meters[turn].base
             yield from meters[turn].prepare()
             runs[turn] = meters[turn].base
+        pooled = any(meter.spec.config.get("threads", 1) > 1 for meter in meters)
+        slice_s = (
+            min(_THREADED_SLICE_S, (limits.max_time_s or math.inf) / (2 * rounds.MIN_ROUNDS)) if pooled else _SLICE_S
+        )
         start = shown = time.monotonic()
         for turn in (0, 1):
             yield from meters[turn].warm(warmup_s)
         while not stop:
             for turn in rounds.order(2, len(times[0])):
                 times[turn].append(
-                    (yield from rounds.take_turn(meters[turn], _SLICE_S, 1 if limits.max_iters else None))
+                    (yield from rounds.take_turn(meters[turn], slice_s, 1 if limits.max_iters else None))
                 )
             now = time.monotonic()
             stop = _stop(times, limits, now - start)

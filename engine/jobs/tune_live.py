@@ -230,7 +230,7 @@ class LiveGround:
     ) -> Job[dict[str, Finalist]]:
         """A finalist that fails here has its trial replaced by that failure."""
         setup, least = self._setup, rounds.MIN_ROUNDS if seconds is None else 1
-        time_s = min(FINAL_S, max(_LEAST_FINAL_S, (time.monotonic() - self._began) / 5), seconds or math.inf)
+        time_s = min(FINAL_S, max(_LEAST_FINAL_S, (time.monotonic() - self._began) / 2), seconds or math.inf)
         raced = yield from self._crew.do(
             racing.final, self._sites, list(entered.values()), setup.cache, setup.timeout_s, time_s, least
         )
