@@ -165,6 +165,7 @@ def reload():
                 path.write_text(EDITED.format(mark=random.randrange(10**6), fault=""))
                 saved = time.perf_counter()
                 app.wait("Starting")
+                app.wait("Verified")
                 delays.append(app.wait("settling", since=saved))
         held.append(
             verdict(

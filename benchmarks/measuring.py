@@ -125,19 +125,16 @@ def neighbour():
 
 def verdicts():
     """100 comparisons each of a kernel with itself, and with one that does 3% more."""
-    held, target = [], f"{SUBJECTS}:chain/serial"
-    for name, company in (("quiet", contextlib.nullcontext), ("with a noisy neighbour", neighbour)):
-        with company():
-            same = [kbench.compare("gemm/numba", "gemm/numba", shape=200, threads=1).verdict for _ in range(100)]
-            gap = [
-                kbench.compare(target, target, shape=STEPS, b_options={"params": {"extra_percent": 3}})
-                for _ in range(100)
-            ]
-        held.append(
-            verdict(f"{name}: false verdicts", sum(each in ("faster", "slower") for each in same), 5, most=True)
-        )
-        held.append(verdict(f"{name}: 3% gaps found", sum(each.verdict == "slower" for each in gap), 90))
-    return held
+    target, more = f"{SUBJECTS}:chain/serial", {"params": {"extra_percent": 3}}
+    same = [kbench.compare("gemm/numba", "gemm/numba", shape=200, threads=1).verdict for _ in range(100)]
+    held = [verdict("false verdicts", sum(each in ("faster", "slower") for each in same), 5, most=True)]
+    gap = [kbench.compare(target, target, shape=STEPS, b_options=more).verdict for _ in range(100)]
+    return [*held, verdict("3% gaps found", gap.count("slower"), 90)]
+
+
+def noisy_verdicts():
+    with neighbour():
+        return verdicts()
 
 
 def cubes():
@@ -156,4 +153,4 @@ def cubes():
 
 
 if __name__ == "__main__":
-    parts(overhead, repeatability, verdicts, cubes)
+    parts(overhead, repeatability, verdicts, noisy_verdicts, cubes)

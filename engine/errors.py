@@ -1,7 +1,6 @@
 """The two ways in which a job goes wrong: the user asked for the impossible, or a kernel failed."""
 
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 from enum import StrEnum
 
 
@@ -35,6 +34,8 @@ class KernelFault(Exception):
 
 
 def unknown(kind: str, word: object, choices: Iterable[object]) -> UsageError:
+    from difflib import SequenceMatcher
+
     names = {str(choice).lower(): str(choice) for choice in choices}
     if not names:
         return UsageError(f"unknown {kind} {word!r}; there are none")

@@ -1,6 +1,5 @@
 """Finds the built-in problems: each is a folder here with a problem.py that declares a problem of its name."""
 
-import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +21,8 @@ def digest(problem: str, suffixes: tuple[str, ...] = (".py", ".cl", ".h")) -> st
 
     One problem therefore never imports from another's folder.
     """
+    import hashlib  # only the runner needs it, and every command lists the names
+
     others = {path.parent.name for path in ROOT.glob("*/problem.py")} - {problem}
     hashed = hashlib.sha256()
     for entry in sorted(ROOT.iterdir()):

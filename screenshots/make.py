@@ -24,7 +24,7 @@ async def until(condition):
 
 
 async def tour():
-    app = KbenchApp(Launch(Setup.of("gemm/reference"), plan=Plan(budget=48)))
+    app = KbenchApp(Launch(Setup.of("gemm/reference"), plan=Plan(budget=150)))
     async with app.run_test(size=(120, 36)) as pilot:
 
         async def measured(seconds, *keys):
@@ -41,16 +41,20 @@ async def tour():
             await pilot.pause(0.3)
             app.view.enter()
             await pilot.pause(0.3)
-            (FOLDER / f"{name}.svg").write_text(app.export_screenshot(title="kbench-tui", simplify=True))
+            (FOLDER / f"{name}.svg").write_text(
+                app.export_screenshot(title="kbench-tui", simplify=True).replace(
+                    "<svg ", '<svg xml:space="preserve" ', 1
+                )
+            )
             await pilot.resize_terminal(120, 36)
 
         await measured(0.5)
         await finished("5", "space")
         await measured(1, "1", "k", *"axpy/numba", "enter")
         await measured(1, "k", *"depthwise/numba", "enter")
-        await measured(2.5, "k", *"gemm/reference", "enter")
+        await measured(8, "k", *"gemm/reference", "enter")
         await measured(2, "k", *"gemm/numba", "enter")
-        await measured(2, "-")
+        await measured(1.8, "-")
         await measured(2, "+")
         await shoot("live")
         await shoot("live-80x24", (80, 24))
@@ -61,9 +65,9 @@ async def tour():
         await shoot("compare")
         await finished("3", "space")
         await shoot("sweep")
-        await measured(1, "1", "k", *"gemm/opencl", "enter")
         await pilot.press("5")
         await shoot("roofline")
+        await measured(1, "1", "k", *"gemm/opencl", "enter")
         await finished("2", "space")
         await shoot("tune")
         await pilot.press("6", "/", *"run", "enter")

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import importlib
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from kbench.engine.record import Run
 
 T = TypeVar("T")
+_TERMINAL_S = 0.003
+"""For Textual's writer thread and the terminal itself to take a frame."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,7 @@ class KbenchApp(App[str]):
         """On the worker thread, between batches: drawing then takes no core from a kernel."""
         if self.post_message(frame := Frame(threading.Event())):
             frame.drawn.wait(0.1)
+            time.sleep(_TERMINAL_S)
 
     def on_frame(self, frame: Frame) -> None:
         self.paint()

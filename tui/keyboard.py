@@ -12,7 +12,6 @@ from typing import Any
 from textual.app import App
 from textual.events import Key
 from textual.message_pump import MessagePump
-from textual.widgets import Input
 
 _HOPS = 3
 """A key becomes an action, which opens a screen, which then gives the focus."""
@@ -21,7 +20,7 @@ _HOPS = 3
 async def feed(app: App[Any], keys: asyncio.Queue[Key], dispatch: Callable[[Key], Awaitable[None]]) -> None:
     while True:
         key = await keys.get()
-        typing = isinstance(app.focused, Input) and key.is_printable
+        typing = app.focused and app.focused.check_consume_key(key.key, key.character)
         await dispatch(key)
         for _ in range(0 if typing else _HOPS):
             for node in app.focused.ancestors_with_self if app.focused else (app.screen, app):

@@ -155,6 +155,8 @@ class TuneView(View):
 
     def _board_rows(self, start: int, stop: int) -> list[Row]:
         best_ns, rows = score(self._trials[self._ranked[0]]), list[Row]()
+        # A quick trial ran at another time than the final, and so at another clock: the two do not compare.
+        decided = bool(self._state.tuning and not self._state.recorded)
         for place, row in enumerate(self._ranked[start:stop], start + 1):
             run, mark = self._trials[row], self._marks.get(row, "")
             cells = (
@@ -162,7 +164,7 @@ class TuneView(View):
                 mark,
                 config_brief(run.config),
                 wording.headline(run),
-                f"{best_ns / score(run):.0%}" if run.ok else "",
+                "" if not run.ok else "quick" if decided and run.kind == "trial" else f"{best_ns / score(run):.0%}",
             )
             rows.append((cells, "good" if mark else "text" if run.ok else "bad"))
         return rows
