@@ -147,12 +147,8 @@ class Workspace:
         if not isinstance(argument, np.ndarray | Out):
             raise self._fault(f"expect names {name!r}, which is not an array or an Out in args")
         right, shape = np.asarray(value, order="C"), layout.sizes(argument.shape)
-        if (right.dtype, np.dtype(argument.dtype), self.case.rtol, self.case.check) == (
-            np.float64,
-            np.float32,
-            None,
-            None,
-        ):
+        by_default = self.case.rtol is None and self.case.check is None
+        if by_default and (str(right.dtype), str(np.dtype(argument.dtype))) == ("float64", "float32"):
             right = right.astype(np.float32)  # far within the default tolerance, and several times quicker to check
         if right.size not in (1, math.prod(shape)) or (right.ndim == len(shape) > 1 and right.shape != shape):
             raise self._fault(f"expect[{name!r}] has shape {right.shape}, but the argument has {shape}")
