@@ -11,6 +11,7 @@ from . import sheets
 
 _GEMMLOWP = {"rows": "m", "cols": "n", "depth": "k"}
 _GROUPED = re.compile(r"\d{1,3}(?:([,'’ \u00a0\u202f])\d{3})(?:\1\d{3})*(?:\.0+)?")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?", re.IGNORECASE)
 _DOTTED = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+")
 
 
@@ -21,7 +22,7 @@ def read(path: Path, problem: ProblemInfo, most: int) -> list[Shape]:
     for line, cells in rows:
         given = {key: cells[at] for key, at in columns.items() if at < len(cells) and cells[at]}
         try:
-            if not given:  # a remark in another column
+            if not given or any(map(_TOTAL.fullmatch, cells)):  # a remark, or a spreadsheet's last row
                 continue
             if empty := [key for key in columns if key not in given and key in problem.sizes]:
                 raise UsageError(f"{empty[0]} is empty")

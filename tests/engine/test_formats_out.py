@@ -17,7 +17,7 @@ from kbench.engine.protocol import Work
 from kbench.engine.record import Run
 
 COMPARE = Path("/usr/share/benchmark/compare.py")
-SCHEMA = Path(__file__).parents[2].parent / "shared/data/formats/schemas/T4-results-1.0.0.json"
+SCHEMA = Path(os.environ.get("KBENCH_TEST_DATA", "absent")) / "formats/schemas/T4-results-1.0.0.json"
 
 
 def run(time_ns=1000.0, samples=200, workgroup=(8, 4), **more):

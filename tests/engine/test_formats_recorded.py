@@ -1,6 +1,7 @@
 import gzip
 import json
 import math
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from kbench.engine.errors import Status, UsageError
 from kbench.engine.formats import files, sheets, timesheet
 from kbench.engine.formats.recorded import read
 
-DATA = Path(__file__).parents[2].parent / "shared/data"
+DATA = Path(os.environ.get("KBENCH_TEST_DATA", "absent"))
 TABLE = "size,mode,time_ms\n1024,row,1.5\n16,row,\n16,col,2250.25\n"
 CONTENT = [
     ({"size": 1024, "mode": "row"}, 1.5e6),

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from kbench.engine.formats.t1.expression import Expression
 from kbench.engine.formats.t1.section import Section
 
 ROOT = Path(__file__).parents[2]
-THEIRS = ROOT.parent / "shared/data/formats/t1"
+THEIRS = Path(os.environ.get("KBENCH_TEST_DATA", "absent")) / "formats/t1"
 KERNEL = """
 __kernel void twice(const int n, __global const float *in, __global float *out) {
     for (int i = get_global_id(0) * WPT; i < min(n, (int)(get_global_id(0) + 1) * WPT); i++)

@@ -109,7 +109,7 @@ def test_bad_sets(text):
     [
         "m,n,k\n512,1024,8\n1,2,3\n",
         "\ufeffM;N;K\r\n512;1024;8\r\n\r\n1;2;3\r\n",
-        "Layer sizes, measured\n\nlayer\tk\tN\tm\nfirst\t8.0\t1024\t512.0\nsecond\t3\t2\t1\n",
+        "Layer sizes, measured\n\nlayer\tk\tN\tm\nfirst\t8.0\t1024\t512.0\nsecond\t3\t2\t1\nTotal\t11\t1026\t513\n",
         'depth,rows,cols,latency(s)\n8,512,"1,024",0.1\n,,,\n3,1,2,0.2',
         "m;n;k\n512,0;1 024;8\n1;2;3\n",
     ],
