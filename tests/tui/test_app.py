@@ -108,7 +108,7 @@ async def test_saves_are_measured_and_a_broken_one_is_survived(kernel_file, tmp_
         await user.until("helper.py:2: NameError")
         assert "\x1b" not in user.screen and user.app.live.runs[1].time_ns
         helper.write_text("FACTOR = 2")
-        await user.until("saved helper.py: ")
+        await user.until(lambda: user.app.live.run.samples)
         source = path.read_text()
         path.write_text(source.replace("np.float32) + 1", "np.float32) + np.ones(3)"))
         await user.until("k.py:9: operands")

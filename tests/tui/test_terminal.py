@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import time
 from pathlib import Path
@@ -15,9 +16,16 @@ ENDLESS = "@double.reference\ndef spin(n, x, out):\n    open(__file__ + '.in', '
 
 
 def spawn(*command, **environment):
+    """Ctrl-C is made to work even if the tests run in the background, where a shell has it ignored."""
     environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"} | environment
     return pexpect.spawn(
-        str(BIN / command[0]), list(command[1:]), env=environment, dimensions=(24, 80), encoding="utf-8", timeout=120
+        str(BIN / command[0]),
+        list(command[1:]),
+        env=environment,
+        dimensions=(24, 80),
+        encoding="utf-8",
+        timeout=120,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
