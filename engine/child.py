@@ -47,7 +47,7 @@ class Child:
         self.settings = settings()
         self.replies: queue.SimpleQueue[object] = queue.SimpleQueue()
         """None marks the end of the process."""
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (closed by kill)
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed by kill)
         started: Future[subprocess.Popen[bytes]] = Future()
         # The child asks Linux to kill it when the thread that started it ends, so that thread must last as it does.
         threading.Thread(target=self._attend, args=(started,), name="kbench-runner", daemon=True).start()
@@ -90,6 +90,7 @@ class Child:
         self._log.seek(max(0, size - most))
         tail = self._log.read(most)
         self._log.truncate(0)
+        self._log.seek(0)  # the child shares this position, and would write after a run of zeros
         return tail.decode(errors="replace").strip()
 
     def kill(self) -> None:

@@ -1,8 +1,10 @@
 """Makes the PoCL wheel work on any x86-64 Linux machine.
 
-A PoCL whose LLVM is older than the CPU takes it for "generic" and then fails every build (pocl/pocl#1049). The wheel
-is PoCL 3.0 on LLVM 14, which does not know Zen 5, and has no setting for the name. So the name is
-replaced in the driver's own record of the device, where it follows the target triple.
+PoCL takes its built-in functions from a library for the CPU's real instruction set, but compiles kernels for the CPU
+that its LLVM names. The wheel's LLVM 14 calls Zen 5 "generic", which fails every build (pocl/pocl#1049). It calls Zen 4
+"znver3", which lacks AVX-512, so that 512-bit arguments reach the library in the wrong registers: wrong results, or an
+abort. There is no setting for the name, so it is replaced in the driver's own record of the device, where it follows
+the target triple.
 """
 
 import ctypes
@@ -13,7 +15,7 @@ import shutil
 import struct
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
 import llvmlite.binding
@@ -24,6 +26,7 @@ from ..protocol import LaunchSize
 
 PLATFORM = "Portable Computing Language"
 _RECORD_WORDS = 128
+_WITHOUT_AVX512 = (b"x86-64", b"znver1", b"znver2", b"znver3")
 _TARGETS = [  # the widest first; each is the oldest CPU with that instruction set
     ("avx512vnni", b"cascadelake"),
     ("avx512bw", b"skylake-avx512"),
@@ -33,19 +36,24 @@ _TARGETS = [  # the widest first; each is the oldest CPU with that instruction s
 
 
 def name_the_cpu(device: cl.Device) -> None:
-    """Call before the first build. Does nothing unless the device is PoCL's on x86-64 Linux and is "generic"."""
+    """Call before the first build. Does nothing unless the device is PoCL's on x86-64 Linux and is misnamed."""
     if sys.platform != "linux" or device.platform.name != PLATFORM:
         return
     with open("/proc/self/mem", "rb", buffering=0) as memory:  # unlike a pointer, it survives a wrong guess
         words = struct.unpack(f"{_RECORD_WORDS}Q", _peek(memory, device.int_ptr, 8 * _RECORD_WORDS))
         for slot in range(1, _RECORD_WORDS):
-            if _peek(memory, words[slot], 8) == b"generic\0" and _peek(memory, words[slot - 1], 7) == b"x86_64-":
-                features = llvmlite.binding.get_host_cpu_features()
-                target = next(name for feature, name in _TARGETS if features.get(feature))
-                ctypes.c_char_p.from_address(
-                    device.int_ptr + 8 * slot
-                ).value = target  # the constant outlives the driver
-                return
+            if _peek(memory, words[slot - 1], 7) == b"x86_64-":
+                name = _peek(memory, words[slot], 32).partition(b"\0")[0]
+                if better := corrected(name, llvmlite.binding.get_host_cpu_features()):
+                    ctypes.c_char_p.from_address(device.int_ptr + 8 * slot).value = better  # it outlives the driver
+                    return
+
+
+def corrected(name: bytes, features: Mapping[str, bool]) -> bytes | None:
+    """The CPU to compile for, if it is not the one that LLVM named."""
+    if name == b"generic" or (name in _WITHOUT_AVX512 and features.get("avx512bw")):
+        return next(target for feature, target in _TARGETS if features.get(feature))
+    return None
 
 
 def _peek(memory: BinaryIO, address: int, size: int) -> bytes:

@@ -13,10 +13,12 @@ import pytest
 
 import kbench
 from kbench.engine import cores
-from kbench.engine.protocol import LaunchSize
+from kbench.engine.events import finish
+from kbench.engine.protocol import Describe, LaunchSize
 from kbench.engine.runner import probe
 from kbench.engine.runner.eventclock import EventClock, Stamp
 from kbench.engine.runner.layout import Step
+from kbench.engine.target import Target
 from kbench.kernels.device import Device
 
 several_cores = pytest.mark.skipif(len(cores.usable()) < 2, reason="needs two cores")
@@ -226,3 +228,32 @@ def test_a_file_may_measure_itself_and_a_fork_leaves_the_runner_alone(kernel_fil
         assert os.wait()[1] == 0 and kbench.run(good, max_iters=1).ok and api._runner().pid == runner
     """)
     subprocess.run([sys.executable, path], check=True)
+
+
+@pytest.mark.parametrize(
+    ("named", "features", "right"),
+    [
+        (b"generic", "sse2 avx2 avx512bw avx512vnni", b"cascadelake"),
+        (b"generic", "sse2 avx2", b"haswell"),
+        (b"znver3", "sse2 avx2 avx512bw avx512vnni", b"cascadelake"),
+        (b"znver3", "sse2 avx2", None),
+        (b"icelake-server", "sse2 avx2 avx512bw avx512vnni", None),
+    ],
+)
+def test_pocl_compiles_for_the_instruction_set_of_its_library(named, features, right):
+    from kbench.engine.runner import pocl
+
+    assert pocl.corrected(named, dict.fromkeys(features.split(), True)) == right
+
+
+def test_built_in_functions_take_the_widest_vectors(opencl, kernel_file):
+    body = "out[i] = fma(fabs(x[i]), (float16)3, -fmax(x[i], (float16)0));"
+    signature = "int n, __global float16 *x, __global float16 *out"
+    path = kernel_file(f'opencl("wide", "{body}", "{signature}", grid=lambda n: (n // 16,))')
+    assert kbench.run(f"{path}:double/wide", max_iters=1).verified
+
+
+def test_each_request_has_only_its_own_output(lab, kernel_file):
+    for word in ("first" * 50, "second"):
+        finish(lab.runner.ask(Describe(Target.of(kernel_file(f"print({word!r})")))))
+        assert lab.runner.output == word
