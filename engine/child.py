@@ -47,6 +47,7 @@ class Child:
         self.settings = settings()
         self.replies: queue.SimpleQueue[object] = queue.SimpleQueue()
         """None marks the end of the process."""
+        self.has_answered = False
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed by kill)
         started: Future[subprocess.Popen[bytes]] = Future()
         # The child asks Linux to kill it when the thread that started it ends, so that thread must last as it does.

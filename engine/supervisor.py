@@ -75,7 +75,7 @@ class Supervisor:
                 if self._pending is not ticket:
                     self._abandon()
                     child = self.start()
-                    self._pending, phase = ticket, Phase.STARTING
+                    self._pending, phase = ticket, Phase.LOADING if child.has_answered else Phase.STARTING
                     limit_s = _limit_s(phase, timeout_s, call_timeout_s)
                     deadline = time.monotonic() + limit_s
                     child.send(request)
@@ -98,7 +98,7 @@ class Supervisor:
                 self._abandon()
 
     def _settle(self, child: Child, reply: object) -> object:
-        self._pending, self.output = None, child.take_output()
+        self._pending, self.output, child.has_answered = None, child.take_output(), True
         if isinstance(reply, KernelFault):
             reply.detail = reply.detail or self.output
             if reply.fatal:

@@ -4,8 +4,8 @@ Functions given to it ask by name: each receives whichever shape keys and parame
 `threads` and `device` if it names them.
 """
 
-import inspect
 import numbers
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -130,7 +130,7 @@ class Problem:
             raise TypeError(f"{self.name}/{name} needs either file= or source=")
         if (launches is None) == (grid is None) or (grid is None) != (kernel is None):
             raise TypeError(f"{self.name}/{name} needs either kernel= and grid=, or launches=")
-        declaring_file = Path(inspect.stack(0)[1].filename).absolute()
+        declaring_file = Path(sys._getframe(1).f_code.co_filename).absolute()
         return self._add(
             OpenCLVariant(
                 problem=self,

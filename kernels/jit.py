@@ -4,6 +4,7 @@ numba keys a cached function on its own file and bytecode. It misses edits to th
 options such as fastmath, and it gives a factory's products one symbol, so that a pointer to one runs another.
 """
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +12,18 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from . import catalog
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports the whole compiler and scipy, a third of a second that loading has no use for."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def cached(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -28,10 +39,11 @@ def cached(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         folder = Path(function.__code__.co_filename).parent.name
         base = numba.config.CACHE_DIR
         root = Path(base) if base else platformdirs.user_cache_path("kbench") / "numba"
-        numba.config.CACHE_DIR = str(root / catalog.digest(folder, (".py",)))  # read once, as the function is wrapped
-        try:
-            return numba.njit(nogil=True, cache=True, **options)(function)
-        finally:
-            numba.config.CACHE_DIR = base
+        jitted = numba.njit(nogil=True, **options)(function)
+        numba.config.CACHE_DIR = str(root / catalog.digest(folder, (".py",)))  # read once, as the cache is made
+        with contextlib.suppress(RuntimeError):  # there is nowhere to write
+            vars(jitted)["_cache"] = _Cache(function)
+        numba.config.CACHE_DIR = base
+        return jitted
 
     return decorate

@@ -14,6 +14,8 @@ from typing import BinaryIO
 
 from . import phases
 
+_IDLE_S = 0.005
+
 
 def _listen(incoming: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
     """Reads ahead, so that the end of input is seen even while a kernel runs."""
@@ -41,13 +43,19 @@ def main() -> None:
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     gc.disable()  # importing numba makes much, and no garbage
+    from . import turn
     from .service import answer
 
     gc.freeze()
     gc.enable()
 
     while True:
-        send(answer(pickle.loads(requests.get())))
+        try:
+            request = requests.get(timeout=_IDLE_S)
+        except queue.Empty:
+            turn.give_up()
+            request = requests.get()
+        send(answer(pickle.loads(request)))
 
 
 main()

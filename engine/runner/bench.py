@@ -52,6 +52,7 @@ class Bench:
     _active: ClassVar[int] = 0
     """The id of the bench that ran last."""
     _spinning: ClassVar[str | None] = None
+    _quiet_at: ClassVar[float] = 0.0
 
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
         self.workspace, self.backend = workspace, backend
@@ -111,7 +112,7 @@ class Bench:
         if again or Bench._active != id(self):
             self.backend.activate()
             if Bench._spinning not in (None, self.backend.pool):
-                time.sleep(_SPIN_S)
+                time.sleep(max(0.0, Bench._quiet_at - time.monotonic()))
             Bench._active, Bench._spinning = id(self), self.backend.pool
 
     def _judge(self) -> None:
@@ -137,3 +138,5 @@ class Bench:
             if not (isinstance(error, KernelFault) and error.fatal):
                 self._reset(*Role)
             raise
+        finally:
+            Bench._quiet_at = time.monotonic() + _SPIN_S

@@ -7,13 +7,14 @@ from functools import lru_cache
 from typing import Any
 
 import llvmlite.binding
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from kbench.kernels.jit import cached
 
 from .buffers import Buffer
 
@@ -22,18 +23,6 @@ _I64 = ir.IntType(64)
 _LINE = 64
 _ARM = platform.machine().lower() in ("aarch64", "arm64")
 llvmlite.binding.initialize_native_asmparser()
-
-
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Cached on disk, unless there is nowhere to write."""
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(nogil=True, cache=True, **options)(function)
-        except RuntimeError:
-            return numba.njit(nogil=True, **options)(function)
-
-    return decorate
 
 
 @intrinsic
@@ -81,7 +70,7 @@ def _drain(typing: Any) -> Any:
     return types.void(), emit
 
 
-@jit()
+@cached()
 def ready(restores: Table, flushes: Table) -> None:
     """Puts back what the last call changed, and evicts what must be cold."""
     for row in range(len(restores)):
@@ -93,7 +82,7 @@ def ready(restores: Table, flushes: Table) -> None:
         _drain()
 
 
-@jit()
+@cached()
 def _time_calls(
     kernel: Any, args: Any, calls: int, budget_ns: int, times: NDArray[np.float64], restores: Table, flushes: Table
 ) -> int:

@@ -21,8 +21,18 @@ def connect(send: Callable[[Entered], None]) -> None:
     _listeners.append(send)
 
 
+def begin() -> None:
+    """A request opens with loading. The supervisor takes that as said, except of a runner that is still starting."""
+    global current
+    if current is Phase.STARTING:
+        enter(Phase.LOADING)
+    current = Phase.LOADING
+
+
 def enter(phase: Phase, grace_s: float = 0.0) -> None:
     global current
+    if phase is current is Phase.LOADING:
+        return
     current = phase
     for send in _listeners:
         send(Entered(phase, grace_s))

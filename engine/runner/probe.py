@@ -4,7 +4,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from .loop import jit, now_ns
+from kbench.kernels.jit import cached
+
+from .loop import now_ns
 
 _ROUNDS = 6000
 _STEPS = 16
@@ -12,7 +14,7 @@ _TRIES = 3
 _KEY = np.uint64(0x9E3779B97F4A7C15)
 
 
-@jit()
+@cached()
 def chain_hz(state: NDArray[np.uint64], slot: int) -> float:
     """Times a chain of one-cycle operations, each waiting for the last. Interruptions only lower it, so best wins.
 
@@ -32,7 +34,7 @@ def chain_hz(state: NDArray[np.uint64], slot: int) -> float:
     return _ROUNDS * _STEPS * 1e9 / max(best, 1)
 
 
-@jit(parallel=True)
+@cached(parallel=True)
 def _on_every_thread(state: NDArray[np.uint64], rates: NDArray[np.float64]) -> None:
     for thread in numba.prange(len(rates)):
         rates[thread] = chain_hz(state, thread)

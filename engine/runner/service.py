@@ -5,6 +5,7 @@ import ctypes
 import sys
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import psutil
@@ -13,7 +14,7 @@ from kbench.kernels.variants import HostVariant
 
 from .. import protocol
 from ..errors import KernelFault, UsageError
-from ..protocol import Layout, Phase, Prepared, Site, Spec
+from ..protocol import Layout, Prepared, Site, Spec
 from . import devices, enumeration, faults, host_kernels, layout, loading, phases, probe, turn
 from .bench import Backend, Bench
 from .host import HostBackend
@@ -40,11 +41,12 @@ _cases: OrderedDict[object, _Kept] = OrderedDict()
 def answer(request: object) -> object:
     """The reply, or an exception that holds only text: a library's own would import that library into the parent."""
     try:
-        phases.enter(Phase.LOADING)
+        phases.begin()
         if isinstance(request, protocol.Describe):
+            turn.give_up()
             return loading.describe(request.target)
-        with turn.taken():
-            return _dispatch(request)
+        turn.take()
+        return _dispatch(request)
     except (UsageError, KernelFault) as error:
         return error.with_traceback(None)
     except BaseException as error:
@@ -52,7 +54,12 @@ def answer(request: object) -> object:
     finally:
         with contextlib.suppress(Exception):  # so that output counts against the request that made it
             sys.stdout.flush()
-            ctypes.CDLL(None).fflush(None)
+            _c_library().fflush(None)
+
+
+@cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def _dispatch(request: object) -> object:

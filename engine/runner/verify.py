@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 DEFAULT_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-11}
 """By the size in bytes of a real number."""
-_CHUNK = 1 << 14
+_CHUNK = 1 << 16
 _INTEGER_POISON = 0xA5
 
 
@@ -33,8 +33,16 @@ def tolerance(dtype: np.dtype[Any], expect: NDArray[Any], rtol: float | None, at
     if rtol is None:
         reals = [np.finfo(each).dtype.itemsize for each in (dtype, expect.dtype) if each.kind in "fc"]
         rtol = DEFAULT_RTOL[min([*reals, 8])] if dtype.kind in "fc" else 0.0
-    size = np.abs(expect if expect.dtype.kind in "fc" else expect.astype(np.float64))
-    return (atol or 0.0) + rtol * float(np.max(size, where=np.isfinite(size), initial=0))
+    return (atol or 0.0) + rtol * _largest_finite(expect)
+
+
+def _largest_finite(values: NDArray[Any]) -> float:
+    if values.dtype.kind != "c":
+        ends = [abs(float(end)) for end in (values.min(initial=0), values.max(initial=0))]
+        if np.isfinite(ends).all():
+            return max(ends)
+    sizes = np.abs(values)
+    return float(np.max(sizes, where=np.isfinite(sizes), initial=0))
 
 
 def mismatch(
