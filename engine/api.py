@@ -31,7 +31,7 @@ from .jobs import sweep as sweep_job
 from .jobs import tune_live, tune_replay
 from .jobs.tune import Plan, Tuning
 from .lab import Lab
-from .record import Run
+from .record import Run, jsonable
 from .roofs import Roofs
 from .runner import phases
 from .setup import Setup
@@ -102,6 +102,13 @@ def pick(target: Any, **options: Any) -> pick_job.Choice:
     return perform(lambda lab: pick_job.pick(lab, setup))
 
 
+def table(target: Any, **options: Any) -> dict[str, Any]:
+    """Every tuned shape with its configuration, launch sizes and build flags, as `kbench pick --table` prints it."""
+    setup = Setup.of(target, **options)
+    found: dict[str, Any] = jsonable(perform(lambda lab: pick_job.table(lab, setup)))
+    return found
+
+
 def tune(
     target: Any = None,
     *,
@@ -164,16 +171,23 @@ def compare(
     limits = Limits.of(max_iters, max_time)
 
     def job(lab: Lab) -> Job[list[compare_job.Comparison]]:
-        sides = stored.side(lab.store, a, **options), stored.side(lab.store, b, **options | (b_options or {}))
-        return compare_job.compare(lab, *sides, limits, one=True)
+        return compare_job.compare(lab, *stored.sides(lab.store, a, b, options, b_options or {}), limits, one=True)
 
     return perform(job)[0]
 
 
-def report(targets: Any = (), *, shapes: Any = None, **options: Any) -> list[report_job.Function]:
+def report(
+    targets: Any = (),
+    *,
+    shapes: Any = None,
+    max_iters: int | None = None,
+    max_time: float | str | None = None,
+    **options: Any,
+) -> list[report_job.Function]:
     """Per function, the reference against the kernel over a set of sizes. By default, of every built-in problem."""
     setups = [Setup.of(target, **options) for target in _several(targets) or catalog.names()]
-    return perform(lambda lab: report_job.report(lab, setups, shapes))
+    limits = Limits.of(max_iters, max_time)
+    return perform(lambda lab: report_job.report(lab, setups, shapes, limits))
 
 
 def roofline(*, device: str | int | None = None, fresh: bool = False) -> list[Roofs]:

@@ -1,6 +1,6 @@
 """Finds, labels and deletes stored runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,16 @@ def find(store: Store, name: str | int) -> Run | None:
     return next(iter(store.runs("label = ? ORDER BY id DESC LIMIT 1", (str(name).strip(),), samples=True)), None)
 
 
-def side(store: Store, given: Any, **options: Any) -> Setup | list[Run]:
+def sides(
+    store: Store, a: Any, b: Any, options: Mapping[str, Any], b_options: Mapping[str, Any]
+) -> tuple[Setup | list[Run], Setup | list[Run]]:
+    """`options` apply to both sides of a comparison. `b_options` override them for B, parameter by parameter."""
+    own = {name: value for name, value in b_options.items() if value is not None}
+    own["params"] = {**(options.get("params") or {}), **own.get("params", {})}
+    return _side(store, a, options), _side(store, b, {**options, **own})
+
+
+def _side(store: Store, given: Any, options: Mapping[str, Any]) -> Setup | list[Run]:
     """One side of a comparison: a run, a stored run's id, a label (the newest run of each target), or else a target."""
     if isinstance(given, Run):
         return [given]

@@ -173,7 +173,7 @@ def named(catalog: Catalog, target: Target) -> list[tuple[ProblemInfo, VariantIn
         raise unknown(f"problem in {target.file}:", target.problem, catalog.problems)
     problems = [catalog.problems[target.problem]] if target.problem else list(catalog.problems.values())
     if target.variant and target.variant not in problems[0].variants:
-        raise unknown(f"{problems[0].name} variant", target.variant, problems[0].variants)
+        raise unknown(f"variant of {problems[0].name}:", target.variant, problems[0].variants)
     found = [(p, v) for p in problems for v in p.variants.values() if target.variant in (None, v.name)]
     if not found:
         raise UsageError(f"{target} has no variant yet; declare one with .numba, .opencl or .reference")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kbench.engine.api import roofline as roofline
     from kbench.engine.api import run as run
     from kbench.engine.api import sweep as sweep
+    from kbench.engine.api import table as table
     from kbench.engine.api import tune as tune
     from kbench.engine.errors import UsageError as UsageError
     from kbench.kernels.case import Case as Case
@@ -26,7 +27,19 @@ if TYPE_CHECKING:
     from kbench.kernels.launch import Workload as Workload
 
 _HOMES = {
-    "engine.api": ["check", "compare", "history", "inspect", "pick", "report", "roofline", "run", "sweep", "tune"],
+    "engine.api": [
+        "check",
+        "compare",
+        "history",
+        "inspect",
+        "pick",
+        "report",
+        "roofline",
+        "run",
+        "sweep",
+        "table",
+        "tune",
+    ],
     "engine.errors": ["UsageError"],
     "kernels.case": ["Case", "Out"],
     "kernels.declare": ["problem"],

@@ -228,9 +228,12 @@ def across_runs(a: Run, b: Run, repeats: Sequence[Run] = ()) -> Comparison:
 
 
 def _differences(a: Run, b: Run) -> tuple[str, ...]:
+    same_cores = ("workgroup" in a.config) != (
+        "workgroup" in b.config
+    ) and a.clock.source == b.clock.source == "measured"
     facts: dict[str, Sequence[object]] = {
         "shape": [pairs(run.shape, ",") for run in (a, b)],
-        "device": [run.device for run in (a, b)],
+        "device": [None if same_cores else run.device for run in (a, b)],
         "driver": [run.driver if a.device == b.device else None for run in (a, b)],
         "host": [run.host for run in (a, b)],
         "threads": [run.config.get("threads") for run in (a, b)],

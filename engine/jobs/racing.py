@@ -90,6 +90,14 @@ def leader(finalists: Sequence[Finalist]) -> Finalist | None:
     return max(lasted, key=lambda each: rounds.paired(field_ns, each.rounds_ns).speedup, default=None)
 
 
+def winner(finalists: Sequence[Finalist]) -> Finalist | None:
+    """The leader, or one that ran the same rounds, is tied with it and has the lower time on record."""
+    if not (first := leader(finalists)):
+        return None
+    alike = [each for each in finalists if each.contender and each.ok and len(each.rounds_ns) == len(first.rounds_ns)]
+    return min((each for each in alike if not beaten(each, first)), key=lambda each: score_ns(each.runs))
+
+
 def final(
     lab: Lab,
     sites: Sequence[Site],

@@ -204,7 +204,7 @@ class LiveGround:
                     entered.setdefault(key(config), Finalist(config, contender=False))
             finalists = yield from self._final(trials, entered, seconds)
             eligible -= {self.space.row(each.config) for each in finalists.values() if not each.ok}
-            best, ranked = racing.leader(list(finalists.values())), ranked[len(close) :]
+            best, ranked = racing.winner(list(finalists.values())), ranked[len(close) :]
         tuning = Tuning(None, [], list(trials.values()), configurations=len(self.space), reused=len(self.known))
         if not best:
             return tuning

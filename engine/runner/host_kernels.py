@@ -1,5 +1,6 @@
 """Gets from a host variant to the function to call, and compiles it."""
 
+import dis
 import inspect
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Any
 import numba
 from numba.core.caching import NullCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 
 from kbench.kernels.variants import HostVariant
@@ -86,12 +88,26 @@ def bind(function: Callable[..., Any], names: Sequence[str], args: Sequence[Any]
     return bound.args
 
 
+def _blamed(function: Any, message: str) -> tuple[str, int]:
+    """Where an undefined name that the message speaks of is used, or else where the kernel starts."""
+    for code in filter(inspect.iscode, reach.reachable(function)):
+        for each in dis.get_instructions(code):
+            if each.opname == "LOAD_GLOBAL" and f"name {each.argval!r} is not defined" in message and each.positions:
+                return code.co_filename, each.positions.lineno or code.co_firstlineno
+    return function.py_func.__code__.co_filename, function.py_func.__code__.co_firstlineno
+
+
 def compile_for(function: Any, args: Sequence[Any]) -> Any:
     """The signature of the overload that serves these arguments, compiled if need be."""
     types = tuple(map(numba.typeof, args))
     if types not in function.overloads:
         phases.enter(Phase.COMPILING)
-    signature = function.typingctx.resolve_function_type(numba.typeof(function), types, {})
+    try:
+        signature = function.typingctx.resolve_function_type(numba.typeof(function), types, {})
+    except NumbaError as error:
+        file, line = _blamed(function, str(error))
+        error.args = (f'{error}\nFile "{file}", line {line}',)  # for the errors to which numba gives no place
+        raise
     if signature is None:
         message = f"{asking.place(function)} has no signature for the argument types ({', '.join(map(str, types))})"
         raise KernelFault(Status.COMPILE_ERROR, message)

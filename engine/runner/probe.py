@@ -20,7 +20,7 @@ def chain_hz(state: NDArray[np.uint64], slot: int) -> float:
 
     The key comes from memory: an addition of a constant is folded by compilers and by some cores.
     """
-    key, best = state[-1], 1 << 62
+    key, chain_ns, reading_ns = state[-1], 1 << 62, 1 << 62
     for _ in range(_TRIES):
         start = now_ns()
         x = state[slot]
@@ -30,8 +30,9 @@ def chain_hz(state: NDArray[np.uint64], slot: int) -> float:
                 x ^= key
         state[slot] = x  # the clock call may read memory, so the chain stays between the two
         middle = now_ns()
-        best = min(best, middle - start - (now_ns() - middle))
-    return _ROUNDS * _STEPS * 1e9 / max(best, 1)
+        # Each has its own least: an interrupted reading, taken from its own try, would make that try the best.
+        chain_ns, reading_ns = min(chain_ns, middle - start), min(reading_ns, now_ns() - middle)
+    return _ROUNDS * _STEPS * 1e9 / max(chain_ns - reading_ns, 1)
 
 
 @cached(parallel=True)

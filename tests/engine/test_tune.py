@@ -37,9 +37,10 @@ def test_bad_candidates_cost_one_trial_each_and_never_win(waits):
     assert tuning.gains["default"].speedup > 3
 
 
-def test_equal_candidates_tie(waits):
+def test_equal_candidates_tie_and_the_best_has_the_lower_time(waits):
     tuning = kbench.tune(waits([2]), params={"twin": [0, 1]})
     assert {run.config["twin"] for run in (tuning.best, *tuning.ties)} == {0, 1}
+    assert tuning.best.score_ns <= tuning.ties[0].score_ns
 
 
 @pytest.mark.parametrize("strategy", ["auto", "random", "exhaustive"])
@@ -199,3 +200,10 @@ def test_a_full_or_read_only_store_loses_nothing(waits, pragma, words):
     opened.close()
     (kept,) = kbench.history()
     assert kept.to_json() == run.to_json() and (kept.times == run.times).all()
+
+
+def test_the_table_reaches_python(opencl, examples):
+    target = f"{examples}/saxpy.py:saxpy/gpu"
+    best = kbench.tune(target, shape=4096, budget=2).best
+    (row,) = kbench.table(target)["table"]
+    assert (row["shape"], row["launches"][0]["local_size"]) == ({"n": 4096}, list(best.config["workgroup"]))

@@ -39,9 +39,8 @@ def compare(a: str, b: str, fail_slower: str | None, format: str, **case: Any) -
 
         gate = None if fail_slower is None else parsing.share("--fail-slower", fail_slower)
         limits = Limits.of(case.pop("max_iters"), case.pop("max_time"))
-        own = {name: case.pop(f"b_{name}") or case[name] for name in ("workgroup", "threads")}
-        own["params"] = case["params"] | case.pop("b_params")
-        sides = history.side(lab.store, a, **case), history.side(lab.store, b, **case | own)
+        own = {name: case.pop(f"b_{name}") for name in ("workgroup", "threads", "params")}
+        sides = history.sides(lab.store, a, b, case, own)
         results = shell.perform(compare(lab, *sides, limits))
         shell.emit(format, of_comparisons(results), lambda: "\n\n".join(map(_comparison_text, results)))
         shell.conclude([run for each in results for run in (each.a, each.b)], format)

@@ -41,6 +41,7 @@ HOST = {
         "compile_error",
         "k.py:27: TypingError: Unknown attribute 'nonsense'",
     ),
+    "undefined name": (jitted(RIGHT + "out[0] = z[0]"), "compile_error", "k.py:28: TypingError: NameError: name 'z'"),
     "not jitted": ("@double.numba()\ndef bad(n, x, out): pass", "compile_error", "@numba.njit"),
     "exception at import": ("1 / 0", "compile_error", "k.py:24: ZeroDivisionError"),
     "exit at import": ("sys.exit(0)", "compile_error", "k.py:24: sys.exit(0)"),

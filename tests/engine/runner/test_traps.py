@@ -14,11 +14,15 @@ import pytest
 import kbench
 from kbench.engine import cores
 from kbench.engine.events import finish
+from kbench.engine.jobs.check import check
+from kbench.engine.lab import Lab
 from kbench.engine.protocol import Describe, LaunchSize
 from kbench.engine.runner import probe
 from kbench.engine.runner.eventclock import EventClock, Stamp
 from kbench.engine.runner.layout import Step
+from kbench.engine.setup import Setup
 from kbench.engine.target import Target
+from kbench.kernels import catalog
 from kbench.kernels.device import Device
 
 several_cores = pytest.mark.skipif(len(cores.usable()) < 2, reason="needs two cores")
@@ -117,6 +121,13 @@ def test_the_clock_probe_is_a_chain_of_register_operations():
     )
 
 
+def test_an_interrupted_reading_cannot_raise_the_clock(monkeypatch):
+    """Each try reads the time before the chain, after it, and once more for the reading's own cost."""
+    readings = iter([0, 24_020, 24_040, 30_000, 54_020, 74_000, 80_000, 104_020, 104_040])
+    monkeypatch.setattr(probe, "now_ns", lambda: next(readings))
+    assert probe.chain_hz.py_func([0, 1], 0) == 4e9
+
+
 @pytest.mark.parametrize(("scale", "trusted"), [(1, True), (0, False), (1 / 41.67, False), (42, False)])
 @pytest.mark.parametrize("batch", [1, 20])
 def test_event_times_are_checked_against_the_wall_clock(scale, trusted, batch):
@@ -158,6 +169,18 @@ def test_cold_runs_evict_outside_the_sample(examples):
     assert cold.time_ns.best > warm.time_ns.best
     assert cold.times.sum() < cold.elapsed_ns
     assert "cache mode differs: warm against cold" in kbench.compare(warm, cold).notes
+
+
+def test_kernels_load_from_the_disk_cache_without_the_compiler(tmp_path):
+    """A symbol that only numba's compiler registers would abort a runner that has compiled nothing."""
+    targets = [f"{name}/numba" for name in catalog.names()]
+    for target in targets:
+        assert kbench.check(target, shapes=[24])[0].ok
+    with Lab() as fresh:
+        for target in targets:
+            assert finish(check(fresh, Setup.of(target), [24]))[0].ok
+        (tmp_path / "ask.py").write_text("import sys\nraise OSError('numba.np.arraymath' in sys.modules)")
+        assert finish(check(fresh, Setup.of(tmp_path / "ask.py")))[0].message.endswith("False")
 
 
 def test_two_processes_never_measure_at_once(kernel_file, tmp_path):
