@@ -229,15 +229,20 @@ def monkey():
     ]
 
 
-def crowded():
-    """A key's delay with 100,000 stored runs, and in a sweep of 27,000 shapes."""
+def fill_store(count):
+    """Adds copies of one real run."""
     run, store = kbench.run("gemm/numba", shape=8, max_iters=50), Store()
     record = json.dumps(replace(run, times=run.times[:0]).to_json())
-    rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 100000)"
+    rows = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count})"
     store.execute(
         f"INSERT INTO runs (subject, words, record) {rows} SELECT '', 'gemm/numba m=' || i, ? FROM n", [record]
     )
     assert not store.trouble, store.trouble
+
+
+def crowded():
+    """A key's delay with 100,000 stored runs, and in a sweep of 27,000 shapes."""
+    fill_store(100_000)
     with Terminal("kbench-tui", "gemm/numba", "--shape=8") as app:
         app.wait("median")
         app.wait("100,0", since=app.press("6"))

@@ -1,9 +1,11 @@
 """Every feature through every front, small and ten times the usual size: python benchmarks/width.py [PART...].
 
-"Timing" is the time inside timed batches, warm-up included, and all the rest is overhead. Each job is run once
-beforehand, so that the compilers' disk caches are full. Memory is the peak of the process and its runner together.
+"Timing" is the time inside timed batches, warm-up included, and all the rest is overhead, which the line under each job
+breaks down. Each job is run once beforehand, so that the compilers' disk caches are full. Memory is the peak of the
+process and its runner together. ONLY=tune,sweep takes only those features.
 """
 
+import json
 import os
 import statistics
 import subprocess
@@ -14,23 +16,40 @@ import time
 from pathlib import Path
 
 import psutil
+from app import EDITED, fill_store
 from sidebyside import parts, verdict
 from terminal import BIN, Terminal
 
+from kbench.engine.jobs.run import run_all
+from kbench.engine.lab import Lab
+from kbench.engine.meter import Sampled
+from kbench.engine.setup import Setup
+from kbench.engine.stopping import Limits
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 STENCIL = f"{EXAMPLES}/stencil.py:stencil/opencl"
-# Counts the nanoseconds of every batch that a kbench process receives, whichever front it is.
+# Adds up the seconds of every batch that a kbench process receives, and of every phase, whichever front it is.
 METERING = """
-import atexit, os, sys
+import atexit, collections, json, os, sys, time
 if "kbench.engine.runner" not in sys.orig_argv:
+    from kbench.engine.events import relay
     from kbench.engine.supervisor import Supervisor
-    settle, total = Supervisor._settle, [0]
-    def counting(self, child, reply):
-        total[0] += getattr(reply, "elapsed_ns", 0)
-        return settle(self, child, reply)
-    Supervisor._settle = counting
-    atexit.register(lambda: open(os.environ["TIMED"], "w").write(str(total[0])))
+    ask, seconds = Supervisor.ask, collections.Counter()
+    def counting(*args):
+        phase, since = None, time.perf_counter()
+        def enter(event):
+            nonlocal phase, since
+            seconds[phase] += time.perf_counter() - since
+            phase, since = event and event.phase, time.perf_counter()
+            return event
+        reply = yield from relay(ask(*args), enter)
+        enter(None)
+        seconds["timing"] += sum(getattr(each, "elapsed_ns", 0) for each in (reply, getattr(reply, "warmup", 0))) / 1e9
+        return reply
+    Supervisor.ask = counting
+    atexit.register(lambda: open(os.environ["TIMED"], "w").write(json.dumps(seconds)))
 """
+COSTS = {"inputs": ["making inputs"], "loading code": ["compiling"], "verifying": ["verifying", "checking"]}
 # feature, size, the command's words, Python, the app's words and its keys
 JOBS = [
     ("run", "small", "run syrk/numba --shape 90", "run('syrk/numba', shape=90)", ("syrk/numba --shape 90 --max-time 1", "")),
@@ -48,8 +67,6 @@ JOBS = [
     ("report", "small", "report dot", "report('dot')", None),
     ("report", "large", "report", "report()", None),
     ("roofline", "", "roofline --fresh", "roofline(fresh=True)", ("gemm/numba", "5r")),
-    ("history", "small", "history", "history(limit=30)", None),
-    ("export", "large", "history --format csv", "history()", None),
 ]  # fmt: skip
 
 
@@ -77,6 +94,18 @@ def headless(*command):
     return time.perf_counter() - start, peak.mib
 
 
+def in_python(call):
+    return headless(sys.executable, "-c", f"import kbench; kbench.{call}")
+
+
+def heading():
+    row("", "", ["command", "Python", "app"])
+
+
+def row(feature, size, cells):
+    print(f"{feature:<9}{size:<6}" + "".join(f"{cell:>30}" for cell in cells), flush=True)
+
+
 def in_app(words, keys):
     with Terminal("kbench-tui", *words.split()) as app:
         peak = Peak(app.process)
@@ -88,27 +117,83 @@ def in_app(words, keys):
 
 
 def features():
-    folder, worst = Path(tempfile.mkdtemp()), []
+    folder, held = Path(tempfile.mkdtemp()), []
     (folder / "sitecustomize.py").write_text(METERING)
     os.environ.update(PYTHONPATH=str(folder), TIMED=str(folder / "timed"))
-    print(f"{'':<15}" + "".join(f"{front:>30}" for front in ("command", "Python", "app")))
+    heading()
     for feature, size, words, python, app in JOBS:
         if feature not in os.environ.get("ONLY", feature):
             continue
-        fronts = [
-            (headless, BIN / "kbench", *words.split()),
-            (headless, sys.executable, "-c", f"import kbench; kbench.{python}"),
-        ]
+        fronts = [(headless, BIN / "kbench", *words.split()), (in_python, python), *([(in_app, *app)] if app else [])]
         headless(*fronts[0][1:])
-        print(f"{feature:<9}{size:<6}", end="")
-        for measure, *arguments in fronts + ([(in_app, *app)] if app else []):
-            wall_s, mib = measure(*arguments)
-            timed_s = int((folder / "timed").read_text()) / 1e9
-            print(f"{f'{wall_s:.1f} s, {timed_s / wall_s:.0%} timing, {mib} MiB':>30}", end="", flush=True)
-            worst += [(1 - timed_s / wall_s, f"{feature} {size}")] if wall_s > 5 and timed_s else []
-        print()
+        results = [(*measure(*given), json.loads((folder / "timed").read_text())) for measure, *given in fronts]
+        shares = [seconds["timing"] / wall_s for wall_s, _, seconds in results]
+        row(
+            feature,
+            size,
+            [f"{r[0]:.1f} s, {share:.0%} timing, {r[1]} MiB" for r, share in zip(results, shares, strict=True)],
+        )
+        wall_s, _, seconds = results[0]
+        if slow := [1 - share for (wall_s, *_), share in zip(results, shares, strict=True) if wall_s > 5]:
+            costs = {name: sum(seconds.get(phase, 0) for phase in phases) for name, phases in COSTS.items()}
+            costs["the rest"] = wall_s - seconds["timing"] - sum(costs.values())
+            detail = ", ".join(f"{name} {cost:.1f} s" for name, cost in costs.items())
+            held.append(verdict(f"  worst overhead, % (the command's: {detail})", 100 * max(slow), 20, most=True))
     del os.environ["PYTHONPATH"]
-    return [verdict(f"overhead of the worst job over 5 s ({max(worst)[1]}), %", 100 * max(worst)[0], 20, most=True)]
+    return held
+
+
+def stored():
+    """History and its export, neither of which measures anything."""
+    heading()
+    for size, more in (("small", 3000), ("large", 27_000)):
+        fill_store(more)
+        path = Path(tempfile.mkdtemp(), "runs.csv")
+        listing = [headless(BIN / "kbench", "history"), in_python("history(limit=30)")]
+        export = [headless(BIN / "kbench", "history", "--format=csv"), in_python("history()")]
+        with Terminal("kbench-tui", "gemm/numba", "--shape=8", "--max-iters=5") as app:
+            peak = Peak(app.process)
+            app.wait("DONE")
+            listing.append((app.wait(",00", since=app.press("6")), peak.mib))
+            app.wait("enter: ", since=app.press("e"))
+            app.pump(0.2)
+            export.append((app.wait("Saved", since=app.press(f"\x15{path}\r")), peak.mib))
+        for feature, results in (("history", listing), ("export", export)):
+            row(feature, size, [f"{wall_s:.2f} s, {mib} MiB" for wall_s, mib in results])
+    return []
+
+
+def saves():
+    """From the save of a kernel file to its first sample. The command starts afresh; the others keep their runner."""
+    heading()
+    path = Path(tempfile.mkdtemp(), "edited.py")
+    target = f"{path}:twice/serial"
+
+    def save():
+        path.write_text(EDITED.format(mark=time.time_ns(), fault=""))
+        return time.perf_counter()
+
+    def delay(job):
+        saved = save()
+        for event in job:
+            if isinstance(event, Sampled):
+                return time.perf_counter() - saved
+
+    save()
+    for size, n in (("small", 400), ("large", 10_000_000)):
+        with Lab() as lab:
+            delays = [delay(run_all(lab, Setup.of(target, shape=n), Limits(1))) for _ in range(4)]
+        cells = [delays[0], statistics.median(delays[1:])]
+        with Terminal("kbench-tui", target, f"--shape={n}") as app:
+            app.wait("median")
+            delays = []
+            for _ in range(3):
+                app.pump(1)
+                saved = save()
+                app.wait("Starting")
+                delays.append(app.wait("Verified", since=saved))
+        row("reload", size, [f"{each:.2f} s" for each in (*cells, statistics.median(delays))])
+    return []
 
 
 def start():
@@ -124,4 +209,4 @@ def start():
 
 
 if __name__ == "__main__":
-    parts(start, features)
+    parts(start, features, stored, saves)

@@ -127,9 +127,12 @@ class Meter:
             if (left_ns := left_ns - batch.elapsed_ns) <= 0:
                 return
 
-    def take(self, budget_s: float = BATCH_S, max_samples: int | None = None) -> Job[tuple[Batch, bool]]:
-        """One batch, and whether it was taken on a dropped clock."""
-        batch = yield from self._ask(Measure(self.spec, budget_s, max_samples, self._calls))
+    def take(
+        self, budget_s: float = BATCH_S, max_samples: int | None = None, warmup_s: float = 0.0
+    ) -> Job[tuple[Batch, bool]]:
+        """One batch, and whether it was taken on a dropped clock. A short warm-up is cheaper here than by `warm`."""
+        batch = yield from self._ask(Measure(self.spec, budget_s, max_samples, self._calls, warmup_s))
+        self._warmups += len(batch.warmup.times_ns) if batch.warmup else 0
         self._calls, self._last = batch.calls_per_sample, batch
         self.elapsed_ns += batch.elapsed_ns
         self._notes.update(dict.fromkeys(batch.notes))

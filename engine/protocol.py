@@ -163,6 +163,7 @@ class Batch:
     """For OpenCL: the host's view of each sample, launch latency included."""
     launch_ns: tuple[tuple[str, float], ...] = ()
     notes: tuple[str, ...] = ()
+    warmup: Batch | None = None
 
 
 @dataclass(frozen=True)
@@ -230,6 +231,7 @@ class Measure(Request[Batch]):
     max_samples: int | None = None
     calls_per_sample: int | None = None
     """None has the runner choose, so that a sample is long beside the timer's own cost."""
+    warmup_s: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,6 @@ def order(count: int, number: int) -> list[int]:
     return rotated[::-1] if number % 2 else rotated
 
 
-def take_turn(meter: Meter, slice_s: float, max_samples: int | None = None) -> Job[float]:
-    batch, _ = yield from meter.take(slice_s, max_samples)
+def take_turn(meter: Meter, slice_s: float, max_samples: int | None = None, warmup_s: float = 0.0) -> Job[float]:
+    batch, _ = yield from meter.take(slice_s, max_samples, warmup_s)
     return stats.median(batch.times_ns)

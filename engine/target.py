@@ -71,9 +71,7 @@ class Target:
         file = match[1]
         path = Path(os.path.realpath(os.path.expanduser(file)))
         if not os.path.isfile(path):
-            raise unknown(
-                "kernel file",
-                file,
-                sorted(glob.glob(os.path.join(glob.escape(os.path.dirname(file)), f"*{match[2]}")))[:12],
-            )
+            if near := sorted(glob.glob(os.path.join(glob.escape(os.path.dirname(file)), f"*{match[2]}"))):
+                raise unknown("kernel file", file, near[:12])
+            raise UsageError(f"there is no kernel file {file!r}; `kbench new FILE.py` writes one")
         return cls(problem or None, variant or None, file, path)

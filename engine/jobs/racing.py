@@ -119,8 +119,8 @@ def final(
             try:
                 if not finalist.rounds_ns:
                     yield from meter.prepare()
-                    yield from meter.warm(_WARMUP_S)
-                times.append((yield from rounds.take_turn(meter, _GLIMPSE_S)))
+                warmup_s = 0 if finalist.rounds_ns else _WARMUP_S
+                times.append((yield from rounds.take_turn(meter, _GLIMPSE_S, warmup_s=warmup_s)))
             except (KernelFault, UsageError) as error:
                 finalist.runs = [failed(meter.base, error)]
                 return

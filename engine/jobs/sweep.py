@@ -190,11 +190,12 @@ def measure_point(lab: Lab, at: Sequence[Site], setup: Setup, method: Method, ea
             base = meter.base
             yield from meter.prepare()
         base = meter.base
-        if not earlier or earlier.median_ns < _SLICE_S * 1e9:  # a long call is its own warm-up, and the best pass wins
-            yield from meter.warm(_WARMUP_S)
+        long = earlier and earlier.median_ns >= _SLICE_S * 1e9  # such a call is its own warm-up, and the best pass wins
+        warmup_s = 0 if long else _WARMUP_S
         while not (stop := _reached(meter, method)):
             left = method.max_iters and method.max_iters - meter.tally.count
-            yield from meter.take(min(0.1, method.slice_s - meter.elapsed_ns / 1e9), left)
+            yield from meter.take(min(0.1, method.slice_s - meter.elapsed_ns / 1e9), left, warmup_s)
+            warmup_s = 0
         run = meter.record(stop)
         return replace(run, times=run.times[:: len(run.times) // 200 | 1].copy())  # there may be 100,000 of these
     except (KernelFault, UsageError) as error:

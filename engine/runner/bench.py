@@ -84,15 +84,16 @@ class Bench:
         self._activate()
         if due := self._timed_ns >= self._next_check_ns:
             self._reset(Role.OUTPUT)  # or a kernel that had stopped working would pass on an earlier answer
-        phases.enter(Phase.MEASURING, request.budget_s + 0.25)
+        phases.enter(Phase.MEASURING, request.warmup_s + request.budget_s + 0.25)
         with self._undone_on_fault():
             with pinning.main_pinned():
                 if self._call_ns < _QUICK_NS:  # wakes the pool and refills the caches after the pause between batches
                     self.backend.sample(1, 100_000, 1000)
-                calls = request.calls_per_sample or self._calibrate()
+                calls, warmup_ns = request.calls_per_sample or self._calibrate(), int(request.warmup_s * 1e9)
+                warmup = self.backend.sample(calls, warmup_ns, _MAX_SAMPLES) if warmup_ns else None
                 most = min(request.max_samples or _MAX_SAMPLES, _MAX_SAMPLES)
                 batch = self.backend.sample(calls, int(request.budget_s * 1e9), most)
-                batch = replace(batch, clock_hz=self.backend.clock_hz())
+                batch = replace(batch, clock_hz=self.backend.clock_hz(), warmup=warmup)
             self._call_ns = float(batch.times_ns.min())
             self._timed_ns += batch.elapsed_ns
             if due:

@@ -1,15 +1,16 @@
 """Makes the PoCL wheel work on any x86-64 Linux machine.
 
 PoCL takes its built-in functions from a library for the CPU's real instruction set, but compiles kernels for the CPU
-that its LLVM names. The wheel's LLVM 14 calls Zen 5 "generic", which fails every build (pocl/pocl#1049). It calls Zen 4
-"znver3", which lacks AVX-512, so that 512-bit arguments reach the library in the wrong registers: wrong results, or an
-abort. There is no setting for the name, so it is replaced in the driver's own record of the device, where it follows
-the target triple.
+that its LLVM names. The wheel's LLVM 14 calls Zen 5 "generic", which fails every build (pocl/pocl#1049). It gives other
+new CPUs an older one's name, such as "znver3" for Zen 4. Wide vectors then reach the library in the wrong registers:
+wrong results, or an abort. There is no setting for the name, so it is replaced in the driver's own record of the
+device, where it follows the target triple.
 """
 
 import ctypes
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import struct
@@ -26,34 +27,45 @@ from ..protocol import LaunchSize
 
 PLATFORM = "Portable Computing Language"
 _RECORD_WORDS = 128
-_WITHOUT_AVX512 = (b"x86-64", b"znver1", b"znver2", b"znver3")
+_SECOND_ARGUMENT = "define <16 x float> @f(<16 x float> %a, <16 x float> %b) { ret <16 x float> %b }"
 _TARGETS = [  # the widest first; each is the oldest CPU with that instruction set
     ("avx512vnni", b"cascadelake"),
     ("avx512bw", b"skylake-avx512"),
     ("avx2", b"haswell"),
+    ("avx", b"sandybridge"),
     ("sse2", b"x86-64"),
 ]
 
 
 def name_the_cpu(device: cl.Device) -> None:
-    """Call before the first build. Does nothing unless the device is PoCL's on x86-64 Linux and is misnamed."""
-    if sys.platform != "linux" or device.platform.name != PLATFORM:
+    """Call before the first build. A PoCL that was built for one CPU, or is told its library, is left alone."""
+    distributed = device.platform.name == PLATFORM and "DISTRO" in device.platform.version
+    if sys.platform != "linux" or not distributed or "POCL_KERNELLIB_NAME" in os.environ:
         return
     with open("/proc/self/mem", "rb", buffering=0) as memory:  # unlike a pointer, it survives a wrong guess
         words = struct.unpack(f"{_RECORD_WORDS}Q", _peek(memory, device.int_ptr, 8 * _RECORD_WORDS))
-        for slot in range(1, _RECORD_WORDS):
-            if _peek(memory, words[slot - 1], 7) == b"x86_64-":
-                name = _peek(memory, words[slot], 32).partition(b"\0")[0]
-                if better := corrected(name, llvmlite.binding.get_host_cpu_features()):
-                    ctypes.c_char_p.from_address(device.int_ptr + 8 * slot).value = better  # it outlives the driver
-                    return
+        slots = (slot for slot in range(1, _RECORD_WORDS) if _peek(memory, words[slot - 1], 7) == b"x86_64-")
+        if not (slot := next(slots, None)):
+            return
+        name = re.match(rb"([a-z][a-z0-9-]+)\0", _peek(memory, words[slot], 32))
+    if name and (better := corrected(name[1], llvmlite.binding.get_host_cpu_features())):
+        ctypes.c_char_p.from_address(device.int_ptr + 8 * slot).value = better  # the constant outlives the driver
 
 
 def corrected(name: bytes, features: Mapping[str, bool]) -> bytes | None:
     """The CPU to compile for, if it is not the one that LLVM named."""
-    if name == b"generic" or (name in _WITHOUT_AVX512 and features.get("avx512bw")):
-        return next(target for feature, target in _TARGETS if features.get(feature))
-    return None
+    target = next(target for feature, target in _TARGETS if features.get(feature))
+    return target if name == b"generic" or _register(name) != _register(target) else None
+
+
+def _register(cpu: bytes) -> str:
+    """The kind of register in which code for this CPU passes a wide vector."""
+    llvm = llvmlite.binding
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_default_triple().create_target_machine(cpu=cpu.decode())
+    assembly = machine.emit_assembly(llvm.parse_assembly(_SECOND_ARGUMENT))
+    return max(re.findall("[xyz]mm", assembly))
 
 
 def _peek(memory: BinaryIO, address: int, size: int) -> bytes:

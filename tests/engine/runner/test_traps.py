@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -253,6 +254,7 @@ def test_a_file_may_measure_itself_and_a_fork_leaves_the_runner_alone(kernel_fil
     subprocess.run([sys.executable, path], check=True)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="LLVM has only the host's targets")
 @pytest.mark.parametrize(
     ("named", "features", "right"),
     [
@@ -260,6 +262,8 @@ def test_a_file_may_measure_itself_and_a_fork_leaves_the_runner_alone(kernel_fil
         (b"generic", "sse2 avx2", b"haswell"),
         (b"znver3", "sse2 avx2 avx512bw avx512vnni", b"cascadelake"),
         (b"znver3", "sse2 avx2", None),
+        (b"goldmont", "sse2 avx avx2", b"haswell"),
+        (b"skylake-avx512", "sse2 avx avx2", b"haswell"),
         (b"icelake-server", "sse2 avx2 avx512bw avx512vnni", None),
     ],
 )
