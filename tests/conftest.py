@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kbench.engine import api
+from kbench.engine import api, folders
 from kbench.engine.lab import Lab
 from kbench.engine.protocol import ListDevices
 
@@ -36,11 +36,11 @@ opencl("cl", "out[i] = 2 * x[i];")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_machine(request, tmp_path_factory):
+def private_machine(tmp_path_factory):
     """Compiled kernels are shared by all tests and kept between runs. The lock on the machine is the tests' own."""
     with pytest.MonkeyPatch.context() as patch:
         if "NUMBA_CACHE_DIR" not in os.environ:
-            patch.setenv("NUMBA_CACHE_DIR", str(request.config.cache.mkdir("numba")))
+            patch.setenv("NUMBA_CACHE_DIR", str(folders.cache() / "numba"))
         patch.setenv("KBENCH_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
         patch.setattr(tempfile, "tempdir", None)

@@ -70,13 +70,13 @@ def evaluate(text, **values):
     return Expression(Section({"X": text}, Path("problem.json")), "X", values)(values)
 
 
-def test_the_example_runs_verified_under_its_kernels_name():
+def test_the_example_runs_verified_under_its_kernels_name(opencl):
     run = kbench.run(f"{ROOT}/examples/t1/stencil.json:stencil/opencl", params={"ROWS": 2}, max_iters=2)
     assert (run.status, run.verified) == (Status.OK, True)
     assert run.config == {"workgroup": "auto", "GROUP_X": 16, "GROUP_Y": 1, "ROWS": 2}
 
 
-def test_references_catch_a_wrong_configuration_and_an_edit_to_their_data(write, tmp_path):
+def test_references_catch_a_wrong_configuration_and_an_edit_to_their_data(opencl, write, tmp_path):
     path = write(ReferenceArguments=[{"TargetName": "out", "FillType": "BinaryRaw", "DataSource": "right.bin"}])
     (2 * np.arange(64, dtype=np.float32)).tofile(tmp_path / "right.bin")
     assert t1.files(path) == [path, tmp_path / "twice.cl", tmp_path / "right.bin"]
@@ -89,7 +89,7 @@ def test_references_catch_a_wrong_configuration_and_an_edit_to_their_data(write,
     assert right.fingerprint != wrong.fingerprint
 
 
-def test_kernel_tuners_dialect_rounds_the_grid_up_and_defines_its_macros(write):
+def test_kernel_tuners_dialect_rounds_the_grid_up_and_defines_its_macros(opencl, write):
     arguments = [ARGUMENTS[0], *(vector(name, Size="ProblemSize[0] + max(WPT)", FillType="Random") for name in "ab")]
     path = write(
         [parameter("block_size_x", "[8, 24]", Default=24)],

@@ -14,7 +14,7 @@ from kbench.engine.events import Progress, finish
 from kbench.engine.jobs import roofline as job
 from kbench.engine.jobs.run import run_all
 from kbench.engine.lab import Lab
-from kbench.engine.protocol import ListDevices, Work
+from kbench.engine.protocol import Work
 from kbench.engine.record import Clock, Run
 from kbench.engine.roofs import Level, Roofs, place
 from kbench.engine.setup import Setup
@@ -134,7 +134,7 @@ def lab(tmp_path_factory):
         yield lab
 
 
-def test_roofs_are_measured_stored_and_apply_to_runs(lab, small_caches):
+def test_roofs_are_measured_stored_and_apply_to_runs(opencl, lab, small_caches):
     events, threads = [], len(cores.usable())
     found = finish(job.roofline(lab), events.append)
     assert found == [each.roofs for each in events if isinstance(each, job.Measured)] == roofs.cached(lab.store)
@@ -162,9 +162,8 @@ def test_roofs_are_measured_stored_and_apply_to_runs(lab, small_caches):
         finish(job.roofline(lab, device="no such device"))
 
 
-def test_the_gpu_kernels_are_right_and_find_the_memory(lab):
-    device = replace(finish(lab.runner.ask(ListDevices(), 30))[0], memory_bytes=2 << 20, compute_units=1)
-    assert device.api == "opencl"
+def test_the_gpu_kernels_are_right_and_find_the_memory(opencl, lab):
+    device = replace(opencl, memory_bytes=2 << 20, compute_units=1)
     found = finish(job.Survey(lab, device, 1, 60).roofs())
     assert found.gflops["uint8"] == found.gflops["float32"] > 0
     assert (found.levels[-1].name, found.levels[-1].capacity_bytes) == ("memory", None)
