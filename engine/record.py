@@ -13,7 +13,7 @@ from .errors import Status
 from .protocol import Config, Shape, Work
 from .sensors import Machine
 from .stats import Statistics, Times
-from .text import METRICS as METRICS
+from .text import METRICS
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
-from ..record import METRICS, Run, jsonable
-from ..text import axes, pairs
+from ..record import Run, jsonable
+from ..text import METRICS, axes, pairs
 from . import gbench, t4, table
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..record import METRICS, Run
+from ..record import Run
 from ..stats import median
-from ..text import pairs
+from ..text import METRICS, pairs
 
 REPETITIONS = 10
 """compare.py calls its U test unreliable under nine."""

@@ -25,6 +25,8 @@ _HUNG = 200
 _ROUNDS_BEFORE_A_CUT = 10
 _BEATEN = 1.01
 """The leader was picked for looking best, so it must win by more than the interval alone would ask."""
+_VAGUE = 1.1
+_OVERTIME = 2
 
 
 def trial(
@@ -90,6 +92,14 @@ def leader(finalists: Sequence[Finalist]) -> Finalist | None:
     return max(lasted, key=lambda each: rounds.paired(field_ns, each.rounds_ns).speedup, default=None)
 
 
+def undecided(finalists: Sequence[Finalist]) -> bool:
+    """Whether a contender would pass for a tie, though it may be much slower."""
+    if not (best := leader(finalists)):
+        return False
+    ties = [each for each in finalists if each.contender and not beaten(each, best)]
+    return any((rounds.paired(each.rounds_ns, best.rounds_ns).high or 0) > _VAGUE for each in ties)
+
+
 def winner(finalists: Sequence[Finalist]) -> Finalist | None:
     """The leader, or one that ran the same rounds, is tied with it and has the lower time on record."""
     if not (first := leader(finalists)):
@@ -107,7 +117,10 @@ def final(
     seconds: float,
     least: int,
 ) -> Job[list[Finalist]]:
-    """Interleaved rounds for `seconds`, and at least `least` of them. The clearly beaten leave early."""
+    """Interleaved rounds for `seconds`, and at least `least` of them. The clearly beaten leave early.
+
+    With no time limit, which `least` over 1 stands for, noise that would make a wide gap a tie earns a longer final.
+    """
     meters = {
         each: [Meter(lab, Spec(site, each.config, cache), timeout_s, kind="finalist") for site in sites]
         for each in finalists
@@ -126,8 +139,11 @@ def final(
                 return
         finalist.rounds_ns.append(statistics.geometric_mean(times))
 
+    def overtime_s() -> float:
+        return _OVERTIME * seconds if least > 1 and time.monotonic() >= deadline and undecided(racing) else 0
+
     racing, number, deadline = list(finalists), 0, time.monotonic() + seconds
-    while racing and (number < least or time.monotonic() < deadline):
+    while racing and (number < least or time.monotonic() < deadline + overtime_s()):
         for place in rounds.order(len(racing), number):
             yield from turn(racing[place])
         racing, number = [each for each in racing if each.ok], number + 1

@@ -4,27 +4,25 @@ import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyopencl as cl
 
-from kbench.kernels.device import Device
 from kbench.kernels.launch import Local, Packed, Scratch
 from kbench.kernels.variants import OpenCLVariant
 
 from ..errors import KernelFault, Status, unknown
 from ..protocol import Batch, Inspection, Spec
-from ..text import axes, byte_size
+from ..text import axes
 from . import clargs, layout, loop, probe, programs
 from .buffers import Buffer, Role
 from .clsource import Source
 from .eventclock import EventClock, Stamp
+from .mirror import Mirror, mirror_of
 from .workspace import Workspace
 
-_FLAGS = cl.mem_flags
 _LIMITS = (
     cl.status_code.INVALID_WORK_GROUP_SIZE,
     cl.status_code.INVALID_WORK_ITEM_SIZE,
@@ -35,45 +33,11 @@ _LIMITS = (
 _clocks: defaultdict[int, EventClock] = defaultdict(EventClock)
 
 
-class Mirror:
-    """A buffer on a device, guards and all. A CPU device works in the host's own memory."""
-
-    def __init__(self, buffer: Buffer, device: Device) -> None:
-        self._queue = queue = programs.queue(device.index)
-        self._raw, self._initial = buffer.raw, buffer.initial
-        self._pad = -buffer.offset % (queue.device.mem_base_addr_align // 8)
-        if (size := self._pad + buffer.raw.nbytes) > device.max_buffer_bytes:
-            limit = byte_size(device.max_buffer_bytes)
-            raise KernelFault(Status.INVALID, f"{buffer.name} takes {byte_size(size)}; the device's limit is {limit}")
-        if device.kind == "cpu" and not self._pad:
-            self._whole = cl.Buffer(queue.context, _FLAGS.READ_WRITE | _FLAGS.USE_HOST_PTR, hostbuf=buffer.raw)
-        else:
-            self._whole = cl.Buffer(queue.context, _FLAGS.READ_WRITE, size)
-        self.inner = self._whole.get_sub_region(self._pad + buffer.offset, max(1, buffer.array.nbytes))
-        self.push()
-
-    @cached_property
-    def _pristine(self) -> cl.Buffer:
-        return cl.Buffer(self._queue.context, _FLAGS.READ_ONLY | _FLAGS.COPY_HOST_PTR, hostbuf=self._initial)
-
-    def push(self) -> None:
-        cl.enqueue_copy(self._queue, self._whole, self._raw, dst_offset=self._pad)
-
-    def pull(self) -> None:
-        cl.enqueue_copy(self._queue, self._raw, self._whole, src_offset=self._pad)
-
-    def restore(self) -> None:
-        cl.enqueue_copy(self._queue, self.inner, self._pristine, byte_count=self._initial.nbytes)
-
-
-_mirrors: WeakKeyDictionary[Buffer, dict[int, Mirror]] = WeakKeyDictionary()
-
-
 @cache
 def _evictor(index: int) -> cl.Buffer:
     """Larger than any GPU's last cache, whose size drivers report unreliably."""
     queue = programs.queue(index)
-    return cl.Buffer(queue.context, _FLAGS.READ_WRITE, min(256 << 20, queue.device.max_mem_alloc_size // 8 * 4))
+    return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, min(256 << 20, queue.device.max_mem_alloc_size // 8 * 4))
 
 
 @contextlib.contextmanager
@@ -110,10 +74,7 @@ class OpenCLBackend:
         self.clock_hz()  # compiles the probe
 
     def _mirror(self, buffer: Buffer) -> Mirror:
-        mirrors = _mirrors.setdefault(buffer, {})
-        if self._device.index not in mirrors:
-            mirrors[self._device.index] = Mirror(buffer, self._device)
-        return mirrors[self._device.index]
+        return mirror_of(buffer, self._device)
 
     def _named(self, argument: Any) -> tuple[str, Any]:
         if isinstance(argument, str):

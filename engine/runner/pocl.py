@@ -65,7 +65,7 @@ def _register(cpu: bytes) -> str:
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_default_triple().create_target_machine(cpu=cpu.decode())
     assembly = machine.emit_assembly(llvm.parse_assembly(_SECOND_ARGUMENT))
-    return max(re.findall("[xyz]mm", assembly))
+    return next(kind for kind in ("zmm", "ymm", "xmm") if kind in assembly)
 
 
 def _peek(memory: BinaryIO, address: int, size: int) -> bytes:

@@ -6,7 +6,7 @@ import pytest
 import kbench
 from kbench.engine import store, workgroups
 from kbench.engine.events import finish
-from kbench.engine.jobs import tune_live
+from kbench.engine.jobs import racing, tune_live
 from kbench.engine.jobs.tune import Plan, Planned, Steering, Tried
 from kbench.engine.setup import Setup
 from kbench.kernels.device import Device
@@ -207,3 +207,11 @@ def test_the_table_reaches_python(opencl, examples):
     best = kbench.tune(target, shape=4096, budget=2).best
     (row,) = kbench.table(target)["table"]
     assert (row["shape"], row["launches"][0]["local_size"]) == ({"n": 4096}, list(best.config["workgroup"]))
+
+
+@pytest.mark.parametrize(
+    ("rival", "undecided"), [([100, 101] * 5, False), ([200, 210] * 5, False), ([95, 200] * 5, True)]
+)
+def test_a_final_goes_on_while_a_tie_could_hide_a_wide_gap(rival, undecided):
+    field = [racing.Finalist({}, True, rounds_ns=times) for times in ([100] * 10, rival)]
+    assert racing.undecided(field) is undecided
