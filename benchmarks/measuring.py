@@ -138,17 +138,24 @@ def noisy_verdicts():
 
 
 def cubes():
-    """gemmlowp's quick sweep, against runs of a second each."""
+    """gemmlowp's quick sweep, against runs of a second each. Those are made twice, to show how well they agree."""
     kbench.run("gemm/numba", max_iters=1)
+    first = kbench.sweep("gemm/numba", "cubes", threads=1, passes=1, max_time=1)
     start = time.perf_counter()
     sweep = kbench.sweep("gemm/numba", "cubes", threads=1)
     wall_s = time.perf_counter() - start
     long = [kbench.run("gemm/numba", shape=run.shape, threads=1, max_time=1) for run in sweep.runs]
-    gaps = sorted(100 * abs(a.median_ns / b.median_ns - 1) for a, b in zip(sweep.runs, long, strict=True))
-    print(f"     {sum(gap <= 3 for gap in gaps)} of 30 within 3%; the worst gap is {gaps[-1]:.1f}%")
+
+    def gaps(name, runs):
+        found = sorted(100 * abs(a.median_ns / b.median_ns - 1) for a, b in zip(runs, long, strict=True))
+        within = sum(gap <= 3 for gap in found)
+        print(f"     {name}: {within} of 30 within 3%; median {statistics.median(found):.1f}%, worst {found[-1]:.1f}%")
+        return found
+
+    gaps("the other long runs", first.runs)
     return [
+        verdict("median gap from long runs, %", statistics.median(gaps("the sweep", sweep.runs)), 3, most=True),
         verdict(f"seconds of measuring, of {wall_s:.1f} in all", sweep.measuring_s, 6, most=True),
-        verdict("median gap from long runs, %", statistics.median(gaps), 3, most=True),
     ]
 
 
