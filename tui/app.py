@@ -25,14 +25,14 @@ from kbench.engine.setup import Setup
 from kbench.engine.stopping import Limits
 from kbench.engine.supervisor import Supervisor
 
-from . import bindings, chrome, keyboard
+from . import bindings, chrome, keyboard, themes
 from .case import Case
-from .driver import Driver
+from .driver import Driver, Status, Task
 from .views.live import LiveView
-from .views.live_state import LiveState
+from .views.live_state import LiveState, Order
 from .views.view import View
 from .watcher import Watcher
-from .widgets.panel import Drawn, Line, wrapped
+from .widgets.panel import Drawn, Line
 
 if TYPE_CHECKING:
     from kbench.engine.jobs.tune import Plan
@@ -79,6 +79,8 @@ class KbenchApp(App[str]):
 
     def __init__(self, launch: Launch, runner: Supervisor | None = None) -> None:
         super().__init__()
+        if (theme := themes.remembered()) in self.available_themes:
+            self.theme = theme
         self.launch, self.defaults = launch, launch.setup
         self.driver = Driver(runner or Supervisor(), self._paint_and_wait)
         self.watcher = Watcher(lambda path: self.soon(lambda: self._saved(path)))
@@ -89,6 +91,7 @@ class KbenchApp(App[str]):
         self.baseline: Run | None = None
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self.view: View = LiveView()
+        self._switched = 0.0
         self._views = {"live": self.view}
         self._body = Container(self.view, id="body")
         self._top = Drawn(self._top_lines, id="top")
@@ -108,11 +111,16 @@ class KbenchApp(App[str]):
     def on_ready(self) -> None:
         """The engine is imported only now, so that it does not hold up the first paint."""
         self.run_worker(keyboard.feed(self, self._keys, super().on_event), name="keyboard")
-        self.run_worker(self.driver.work, name="engine", thread=True)
+        self.run_worker(self._work, name="engine", thread=True)
+        self.theme_changed_signal.subscribe(self, lambda theme: themes.remember(theme.name))
         if self.launch.replay:
             self.call_later(self._open_tuning)
         else:
-            self.run_live(self.wanted, launch=True)
+            self.order(Order(self.wanted, launch=True))
+
+    def _work(self) -> None:
+        importlib.import_module(".keys", __package__)  # while the runner starts, or the first dialog would be slow
+        self.driver.work()
 
     async def _open_tuning(self) -> None:
         await self.action_view("tune")
@@ -132,11 +140,13 @@ class KbenchApp(App[str]):
         return [chrome.tabs(str(self.view.id), self.driver.activity, width), case]
 
     def _bottom_lines(self, width: int, height: int) -> list[Line]:
+        """What was said of another view's job stays behind at a switch of views."""
         status = self.driver.status
-        said = wrapped(status.text, status.tone, width - 2)[:3] or [[]]
-        if len(said) + 1 != height:
-            self._bottom.styles.height = len(said) + 1
-        return [*([(" ", "text"), *line] for line in said), chrome.hints(self.view.hints(), width)]
+        news = status.view == self.view.id or status.said > self._switched
+        lines = [*chrome.status_lines(status if news else Status(), width), chrome.hints(self.view.hints(), width)]
+        if len(lines) != height:
+            self._bottom.styles.height = len(lines)
+        return lines
 
     def paint(self) -> None:
         self._top.redraw()
@@ -175,6 +185,12 @@ class KbenchApp(App[str]):
         except UsageError as error:
             self.say(str(error), "bad")
 
+    async def run_action(self, *action: Any, **options: Any) -> bool:
+        """Every key, click and palette entry comes this way, so any action may refuse by raising UsageError."""
+        with self.refusals():
+            return await super().run_action(*action, **options)
+        return True
+
     def refuse_launch(self, error: UsageError) -> None:
         self.soon(lambda: self.exit(str(error), return_code=2))
 
@@ -189,12 +205,19 @@ class KbenchApp(App[str]):
     def errand(self, job: Callable[[Lab], Job[T]], then: Callable[[T], object]) -> None:
         self.driver.errand(job, lambda result: self.soon(lambda: then(result)))
 
-    def run_live(self, setup: Setup | None, **how: Any) -> None:
-        """`how` is the rest of a live_task.Order."""
-        self.wanted = setup
-        self.driver.start(lambda: _live_task(self, setup, how))
-        if not how.get("launch"):
+    def run_live(self, setup: Setup | None, cause: str = "", exact: bool = False) -> None:
+        self.order(Order(setup, cause, exact))
+
+    def order(self, order: Order) -> None:
+        def task() -> Task:
+            from .views.live_task import LiveTask
+
+            return LiveTask(self, order)
+
+        self.wanted = setup = order.setup
+        if not order.launch:
             self.say(f"Starting {setup.target if setup else 'again'}…", "muted")
+        self.driver.start(task)
 
     def send_to_live(self, run: Run) -> None:
         from kbench.engine import history
@@ -209,14 +232,14 @@ class KbenchApp(App[str]):
                 f"{path.name} was saved. This job ends with the version that it began with; r starts anew.", "warn"
             )
         else:
-            self.run_live(self.wanted, cause=f"saved {path.name}", saved=True)
+            self.order(Order(self.wanted, f"saved {path.name}", saved=True))
 
     async def action_view(self, name: str) -> None:
         if name not in self._views:
             module = importlib.import_module(f".views.{name}", __package__)
             self._views[name] = getattr(module, f"{name.title()}View")()
             await self._body.mount(self._views[name])
-        self.view = self._views[name]
+        self.view, self._switched = self._views[name], time.monotonic()
         for view in self._views.values():
             view.display = view is self.view
         focusable = [each for each in self.view.walk_children(with_self=True) if getattr(each, "can_focus", False)]
@@ -225,22 +248,19 @@ class KbenchApp(App[str]):
         self.paint()
 
     def action_space(self) -> None:
-        activity = self.driver.activity
-        if activity.running and activity.view == self.view.id:
+        if self.driver.runs(self.view.id):
             self.driver.toggle_pause()
             self.say("Paused. The kernel is not running." if self.driver.activity.paused else "Resumed.")
         else:
             self.action_restart(fresh=False)
 
     def action_restart(self, fresh: bool = True) -> None:
-        with self.refusals():
-            self.view.begin(fresh)
+        self.view.begin(fresh)
 
     def action_case(self, name: str) -> None:
         from .keys import ACTIONS
 
-        with self.refusals():
-            ACTIONS[name](self, self.asked_case)
+        ACTIONS[name](self, self.asked_case)
 
     @property
     def asked_case(self) -> Case:
@@ -267,9 +287,3 @@ class KbenchApp(App[str]):
 
         yield from commands(self)
         yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
-
-
-def _live_task(app: KbenchApp, setup: Setup | None, how: dict[str, Any]) -> Any:
-    from .views.live_task import LiveTask, Order
-
-    return LiveTask(app, Order(setup, app.launch.limits, **how))

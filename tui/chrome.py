@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from kbench.engine.text import axes, minutes, pairs, shape_brief
+from kbench.engine.text import axes, counted, minutes, pairs, shape_brief
 
+from . import wording
 from .case import Case
-from .driver import Activity
-from .widgets.panel import Line, Piece, cut, spread, width_of
+from .driver import Activity, Status
+from .widgets.panel import Line, Piece, cut, spread, width_of, wrapped
 
 if TYPE_CHECKING:
     from kbench.engine.record import Run
@@ -18,24 +19,22 @@ if TYPE_CHECKING:
 VIEWS = ("live", "tune", "sweep", "compare", "roofline", "history")
 Hint = tuple[str, str, str]
 """A key as shown, its word, and its action."""
-_SHORT = {"float32": "f32", "float64": "f64"}
+_SOURCES = {"calculator": "untuned", "table": "untuned", "nearest": "nearest tuned", "tuned": "tuned"}
 
 
 def tabs(view: str, activity: Activity, width: int) -> Line:
+    """Only the width decides where a tab is, so none moves when the view or the state changes."""
+    line: list[Piece] = [(" kbench ", "key")] if width >= 100 else []
+    for number, name in enumerate(VIEWS, 1):
+        label = f"{number} {name.title()}" if width >= 74 or name == view else str(number)
+        action = f"app.view('{name}')"
+        line.append((f"[{label}]", "strong", action) if name == view else (f" {label} ", "muted", action))
     word = "PAUSED" if activity.paused else activity.word
     tone = "bad" if word == "FAILED" else "warn" if activity.paused else "good" if activity.running else "muted"
     mark = "‖" if activity.paused else "●" if activity.running else "✗" if word == "FAILED" else "○"
-    job = f"{activity.view.title()}: " if activity.view != view and activity.running else ""
-    state: list[Piece] = [
-        (f"{mark} {job}{word} ", tone),
-        *([(f"{minutes(activity.seconds)} ", "muted")] if width >= 100 else []),
-    ]
-    for brand, gap, named in ((True, "  ", VIEWS), (False, " ", VIEWS), (False, " ", (view,))):
-        line: list[Piece] = [(" kbench ", "key")] if brand and width >= 100 else []
-        for number, name in enumerate(VIEWS, 1):
-            label, action = f"{number} {name.title()}" if name in named else str(number), f"app.view('{name}')"
-            line += [(gap, "text"), (f"[{label}]", "strong", action) if name == view else (label, "muted", action)]
-        if width_of(line) + max(width_of(state), 14) < width:
+    job, clock = activity.view.title(), [(f"{minutes(activity.seconds)} ", "muted")] if width >= 100 else []
+    for words in (word,) if activity.view == view else (f"{job}: {word}", job):
+        if width_of(line) + width_of(state := [(f"{mark} {words} ", tone), *clock]) < width:
             break
     return spread(line, state, width)
 
@@ -59,39 +58,21 @@ def _fields(case: Case, brief: int, width: int) -> list[tuple[str, str, str]]:
     site, config = case.site, case.config or {}
     named = site.target if site else case.setup.target
     target = str(replace(named, file=None if (brief and named.problem) or not named.path else named.path.name))
-    fields = [
-        (
-            "k",
-            cut(target, width // 3),
-            "kernel",
-        )
-    ]
+    fields = [("k", cut(target, width // 3), "kernel")]
     if not site:
         return fields
     if brief < 3:
         kind = f"{'OpenCL' if site.device.api == 'opencl' else 'host'} {site.device.kind.upper()}"
         fields.append(("d", kind if brief else f"{kind} · {cut(site.device.name, 28)}", "device"))
-    choices = [str(site.shape[key]) for key in site.problem.choices]
-    fields.append(
-        (
-            "s",
-            shape_brief({key: value for key, value in site.shape.items() if key not in site.problem.choices}),
-            "shape",
-        )
-    )
-    if choices:
-        fields.append(("t", " ".join(_SHORT.get(each, each) if brief else each for each in choices), "dtype"))
+    sizes = {key: value for key, value in site.shape.items() if key not in site.problem.choices}
+    fields.append(("s", shape_brief(sizes), "shape"))
+    if choices := " ".join(str(site.shape[key]) for key in site.problem.choices):
+        fields.append(("t", wording.abridged(choices) if brief else choices, "dtype"))
     if "workgroup" in config:
-        source = f" ({case.source})" if case.source != "given" and brief < 2 else ""
+        source = f" ({_SOURCES[case.source]})" if case.source in _SOURCES and brief < 2 else ""
         fields.append(("w", axes(config["workgroup"]) + source, "workgroup"))
-    if "threads" in config:
-        fields.append(
-            (
-                "n",
-                f"{config['threads']}{'' if brief > 1 else ' threads' if config['threads'] > 1 else ' thread'}",
-                "threads",
-            )
-        )
+    if threads := config.get("threads"):
+        fields.append(("n", str(threads) if brief > 1 else counted(threads, "thread"), "threads"))
     if (params := pairs({name: config[name] for name in site.variant.params if name in config})) and brief < 2:
         fields.append(("p", params, "params"))
     return fields + ([("c", "cold", "cache")] if case.setup.cache == "cold" else [])
@@ -101,8 +82,19 @@ def _check(run: Run | None, brief: int) -> Line:
     if not run:
         return []
     if not run.ok:
-        return [(f"✗ {run.status} ", "bad")]
+        return [(f"✗ {wording.status(run)} ", "bad")]
     return [("✓ verified " if brief < 2 else "✓ ", "good")] if run.verified else [("? UNVERIFIED ", "warn")]
+
+
+def status_lines(status: Status, width: int) -> list[Line]:
+    text = cut(status.text, width - 2) if status.one_line else status.text
+    return [[(" ", "text"), *line] for line in wrapped(text, status.tone, width - 2)[:3]] or [[]]
+
+
+def pressing(*keys: tuple[str, str]) -> list[Hint]:
+    """Hints for a view's own keys, each with its word."""
+    names = {"/": "slash", "del": "delete"}
+    return [(key, word, f"app.press('{names.get(key, key)}')") for key, word in keys]
 
 
 def hints(own: Sequence[Hint], width: int) -> Line:

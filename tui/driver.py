@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from kbench.engine.errors import KernelFault, UsageError
 from kbench.engine.events import Event, Job, Notice, Working, finish, until
@@ -22,16 +22,20 @@ _TIMING = (Phase.MEASURING, Phase.WARMING)
 _HOLD_S = 6.0
 
 
-class Task(Protocol):
+class Task:
     """A job and the snapshot that it keeps for a view. All three methods run on the worker thread."""
 
     view: str
 
     def job(self, lab: Lab) -> Job[str]:
         """Returns the word for the header once it is over. UsageError before its first news refuses it."""
+        raise NotImplementedError
 
-    def see(self, event: Event) -> None: ...
-    def refused(self, error: UsageError) -> None: ...
+    def see(self, event: Event) -> None:
+        raise NotImplementedError
+
+    def refused(self, error: UsageError) -> None:
+        """The error is on screen already, and the job before this one goes on."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,11 @@ class Activity:
 class Status:
     text: str = ""
     tone: str = "text"
+    view: str = ""
+    """Whose job was the latest when this was said."""
+    said: float = 0.0
     held_until: float = 0.0
+    one_line: bool = False
 
 
 class Driver:
@@ -75,6 +83,14 @@ class Driver:
         self._paused = False
         self._wake.set()
 
+    def runs(self, view: str | None) -> bool:
+        """Whether the job in hand is this view's."""
+        return self.activity.running and self.activity.view == view
+
+    def resume(self) -> None:
+        if self._paused:
+            self.toggle_pause()
+
     def errand(self, job: Callable[[Lab], Job[Any]], then: Callable[[Any], object]) -> None:
         """A short job between the running one's batches. `then` gets its result, on the worker thread."""
         self._errands.put((job, then))
@@ -85,10 +101,17 @@ class Driver:
         self.activity = replace(self.activity, paused=self._paused)
         self._wake.set()
 
-    def say(self, text: str, tone: str = "text", passing: bool = False) -> None:
-        """A passing remark does not push aside what was said in the last few seconds."""
-        if not passing or time.monotonic() >= self.status.held_until:
-            self.status = Status(text, tone, time.monotonic() + (0 if passing else _HOLD_S))
+    def say(self, text: str, tone: str = "text") -> None:
+        now = time.monotonic()
+        self.status = Status(text, tone, self.activity.view, now, now + _HOLD_S)
+
+    def remark(self, text: str, tone: str = "text", hold_s: float = 0.0) -> None:
+        """A job's running commentary. It does not push aside what is held, and never moves the layout by wrapping."""
+        if (now := time.monotonic()) >= self.status.held_until:
+            self.status = Status(text, tone, self.activity.view, held_until=now + hold_s, one_line=True)
+
+    def hush(self) -> None:
+        self.status = Status()
 
     def close(self) -> None:
         self._closing = True

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kbench.engine import cores
 from kbench.engine.errors import UsageError
 from kbench.engine.protocol import ListDevices
-from kbench.engine.setup import Setup
+from kbench.engine.setup import NO_OPENCL, Setup
 from kbench.engine.text import axes, pairs
 from kbench.kernels.device import Device
 
@@ -18,6 +18,8 @@ from .case import Case, Change
 from .widgets.dialogs import Pager, Picker, Prompt
 
 if TYPE_CHECKING:
+    from kbench.engine.jobs.inspect import Report
+
     from .app import KbenchApp
 
 
@@ -28,12 +30,10 @@ def _prompt(app: KbenchApp, heading: str, text: str, hint: str, read: Callable[[
 def kernel(app: KbenchApp, case: Case) -> None:
     targets = case.kernels()
     variants = case.site.problem.variants if case.site else {}
-
-    def remark(target: object, name: str | None) -> str:
-        near = case.site and target == replace(case.site.target, variant=name) and name in variants
-        return ("running" if target == case.setup.target else variants[str(name)].kind) if near else ""
-
-    options = [(str(target), remark(target, target.variant), target) for target in targets]
+    kinds = {
+        replace(case.setup.target, variant=name): each.kind for name, each in variants.items() if name != "reference"
+    }
+    options = [(str(each), "current" if each == case.setup.target else kinds.get(each, ""), each) for each in targets]
     current = targets.index(case.setup.target) if case.setup.target in targets else 0
     app.ask(Picker("Kernel", options, current), lambda target: app.run_live(case.with_kernel(target)[0]))
 
@@ -51,8 +51,6 @@ def device(app: KbenchApp, case: Case) -> None:
             for each in devices
         ]
         if len(devices) == 1:
-            from kbench.engine.setup import NO_OPENCL
-
             app.say(NO_OPENCL, "warn")
         app.ask(
             Picker("Device", options, running.index % len(devices)),
@@ -66,14 +64,21 @@ def dtype(app: KbenchApp, case: Case) -> None:
     choices = case.known.problem.choices
     if not choices:
         raise UsageError(f"{case.known.problem.name} has no dtype or other choice; s changes its shape")
-    options = [(str(value), key, {key: value}) for key, values in choices.items() for value in values]
-    current = next((at for at, (_, _, choice) in enumerate(options) if not choice.items() <= case.shape.items()), 0)
+    now = case.shape
+    options = [
+        (f"{key}={value}" if len(choices) > 1 else str(value), "current" * (now[key] == value), {key: value})
+        for key, values in choices.items()
+        for value in values
+    ]
+    current = next((at for at, (_, remark, _) in enumerate(options) if not remark), 0)
     app.ask(Picker(", ".join(choices), options, current), lambda choice: app.run_live(case.with_shape(choice)[0]))
 
 
 def shape(app: KbenchApp, case: Case) -> None:
     problem = case.known.problem
-    hint = f"One size, sizes as {'x'.join(problem.sizes) or 'AxB'}, or KEY=VALUE. Keys: {', '.join(problem.defaults)}."
+    sizes = problem.sizes
+    each = f" for all, {'x'.join(['64'] * len(sizes))} for {', '.join(sizes)}," if len(sizes) > 1 else ""
+    hint = f"A size such as 4k{each} or KEY=VALUE. Keys: {', '.join(problem.defaults)}."
     _prompt(app, "Shape", pairs(case.shape), hint, case.with_shape, exact=False)
 
 
@@ -104,11 +109,14 @@ def inspect(app: KbenchApp, case: Case) -> None:
     from kbench.engine.jobs.inspect import inspect
 
     setup = case.setup.choosing(case.config) if case.config else case.setup
+
+    def show(reports: Sequence[Report]) -> None:
+        app.driver.hush()
+        app.paint()
+        app.push_screen(Pager("Inspect", wording.inspection(reports[0])))
+
     app.say("Inspecting…")
-    app.errand(
-        lambda lab: inspect(lab, setup),
-        lambda reports: app.push_screen(Pager("Inspect", wording.inspection(reports[0]))),
-    )
+    app.errand(lambda lab: inspect(lab, setup), show)
 
 
 def _step(change: Callable[[Case], Setup], exact: bool = False) -> Callable[[KbenchApp, Case], None]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from kbench.engine.text import METRICS, byte_size, counted, duration, figure, pairs, percent, plain, ratio
+from kbench.engine.text import METRICS, byte_size, counted, duration, figure, pairs, percent, plain, ratio, shape_brief
 
 if TYPE_CHECKING:
     from kbench.engine.jobs.compare import Comparison
     from kbench.engine.jobs.inspect import Report
+    from kbench.engine.jobs.sweep import Total
     from kbench.engine.jobs.tune import Tuning
     from kbench.engine.record import Run
-    from kbench.engine.roofs import Placement
+    from kbench.engine.roofs import Placement, Roofs
 
 _STATISTICS = {
     "best": "Best:",
@@ -47,6 +49,38 @@ def uncertainty(run: Run) -> str:
 
 def check_mark(run: Run) -> str:
     return str(run.status) if not run.ok else "✓" if run.verified else "unverified"
+
+
+def status(run: Run) -> str:
+    return run.status.replace("_", " ")
+
+
+def abridged(text: str) -> str:
+    return re.sub(r"\bfloat(?=\d+\b)", "f", text)
+
+
+def shape(run: Run) -> str:
+    """For a narrow column."""
+    return abridged(shape_brief(run.shape))
+
+
+def kernel(run: Run) -> str:
+    """The target without its folders. Its file stays, since two files may hold the same names."""
+    return re.split(r"[/\\]", run.target.removesuffix(run.name))[-1] + run.name
+
+
+def against(other: Run, run: Run) -> str | None:
+    """How `run` compares with an earlier one: by time for the same work, else by the rate that they share."""
+    from kbench.engine.jobs.compare import across_runs
+
+    if not (other.time_ns and run.time_ns):
+        return None
+    if (other.problem, other.shape) == (run.problem, run.shape) and (gap := across_runs(other, run)).speedup:
+        return ratio(gap.speedup) if gap.verdict in ("faster", "slower") else f"{gap.speedup:.2f}×, {gap.verdict}"
+    for metric in run.metrics:
+        if (new := run.rate(metric)) and (old := other.rate(metric)):
+            return f"{new / old:.2f}× the {METRICS[metric]}"
+    return None
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[Any]], right: Sequence[int] = ()) -> str:
@@ -118,6 +152,19 @@ def placement(place: Placement) -> str:
         "compute" if place.bound == "compute" else "memory" if place.level == "memory" else f"memory ({place.level})"
     )
     return f"{place.share:.0%} of roof, {bound}" + (": ABOVE the roof" if place.above else "")
+
+
+def team(roofs: Roofs) -> str:
+    return counted(roofs.threads, "thread") if roofs.api == "host" else "OpenCL"
+
+
+def roof_clock(roofs: Roofs) -> str:
+    return f"at {roofs.clock_mhz / 1e3:.2f} GHz ({roofs.clock_source})" if roofs.clock_mhz else ""
+
+
+def model_total(total: Total) -> str:
+    rate = f", {figure(total.gflops)} GFLOPS" if total.gflops else ""
+    return f"{total.target}, whole model ({counted(total.products, 'product')}): {duration(total.time_ns)}{rate}"
 
 
 def run_report(run: Run) -> str:
@@ -193,6 +240,10 @@ def verdict(comparison: Comparison) -> str:
         return f"NO VERDICT: {broken.target}: {broken.status}: {broken.message}"
     interval = f" (95%: {comparison.low:.3f} to {comparison.high:.3f})" if comparison.low else ""
     return f"{comparison.verdict.upper()}: B runs at {comparison.speedup:.3f}× the speed of A{interval}"
+
+
+def no_winner(tuning: Tuning) -> str:
+    return "no configuration was valid" + (f": {tuning.trials[0].message}" if tuning.trials else "")
 
 
 def gains(tuning: Tuning) -> list[str]:

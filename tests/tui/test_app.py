@@ -4,16 +4,16 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import time
+from pathlib import Path
 from xml.etree import ElementTree
-
-import pytest
 
 import kbench
 from kbench.engine.jobs.tune import Plan
 from kbench.engine.setup import Setup
+from kbench.tui import wording
 from kbench.tui.app import KbenchApp, Launch
-from kbench.tui.widgets import bars
 
 REFERENCE = "double.reference(lambda n, x, out: np.add(x, x, out))\n"
 
@@ -116,7 +116,8 @@ async def test_saves_are_measured_and_a_broken_one_is_survived(kernel_file, tmp_
         helper.write_text("FACTOR = 3")
         path.write_text(source)
         await user.until("1,024 of 1,024 elements")
-        assert "GFLOPS ±" not in user.screen
+        await user.until(lambda: "GHz" not in user.screen)  # the charts were of the run before
+        assert "GFLOPS ±" not in user.screen and user.screen.count("1,024 of 1,024") == 1
         (tmp_path / "swap").write_text("FACTOR = 2.0")
         os.replace(tmp_path / "swap", helper)
         await user.until("saved helper.py: ")
@@ -142,7 +143,7 @@ async def test_every_view_does_its_job_and_exports(opencl, kernel_file, tmp_path
         assert "* " in user.screen and "✗ wrong" in user.screen
         assert len(json.loads(await export("tune.json"))["trials"]) == 3
         await user.press("up", "up", "down")
-        await user.until("16: wrong")
+        await user.until("workgroup=16: wrong")
         assert (await user.measures("down", "enter")).config == {"workgroup": (32,)}
 
         await user.finishes("3", "s", *"n=64..256", "enter")
@@ -162,7 +163,7 @@ async def test_every_view_does_its_job_and_exports(opencl, kernel_file, tmp_path
         await user.press("enter")
         await user.until("Benchmark ran")
         await user.press("escape", "5")
-        await user.until("space measures this machine's roofs")
+        await user.until("Press space to measure")
         for size in ((200, 60), (60, 12), (20, 5)):
             await user.pilot.resize_terminal(*size)
             await user.press(*"123456")
@@ -198,7 +199,68 @@ async def test_the_mouse_and_the_palette_and_the_last_case(kernel_file):
         assert (run.target, run.shape) == (target, {"n": 2048})
 
 
-@pytest.mark.parametrize(("values", "glyphs"), [((100, 100.1), "▄▄"), ((50, 100), "▂▄"), ((None, 999), " ▲")])
-def test_charts_start_at_zero(values, glyphs):
-    (row,) = bars.rows([(value, "one") for value in values], 200, 1)
-    assert "".join(text for text, _ in row) == glyphs
+async def test_all_figures_of_one_frame_agree_and_none_outlives_its_job(kernel_file):
+    path = kernel_file("@double.reference(params={'s': [1e-3]})\ndef f(n, x, out, s): out[:] = 2 * x; time.sleep(s)")
+    async with opened(f"{path}:double/reference") as user:
+        await user.measures()
+        await user.measures("p", *"s=0.003", "enter")
+        await user.until(lambda: user.app.live.run.elapsed_ns > 1.5e9 and "(was " in user.screen)
+        await user.press("space")
+        await user.until("Paused.")
+        await asyncio.sleep(0.5)
+        assert user.screen.count(wording.headline(user.app.live.run)) == 2  # the result, and the first of the runs
+        assert "(was " not in user.screen
+        await user.press("i")
+        await user.until("─ Inspect")
+        await user.press("escape")
+        assert "Inspecting" not in user.screen
+
+        await user.finishes("3", "s", *"n=8,16", "enter")
+        assert user.screen.count("s=0.003") == 3  # the case, and both points
+        await user.press("1")
+        await user.until("stopped, ")
+        assert "settling" not in user.screen and "Swept" not in user.screen
+        await user.pilot.resize_terminal(80, 24)
+        await user.until(f"─ {wording.headline(user.app.live.run)} ±")
+        await user.pilot.resize_terminal(120, 36)
+        await user.until("─ GFLOPS ")
+
+
+async def test_the_status_line_follows_the_run(kernel_file):
+    flag = "os.path.exists(__file__ + '.slow')"
+    path = kernel_file(f"@double.reference\ndef f(n, x, out): out[:] = 2 * x; time.sleep(0.004 if {flag} else 0.001)")
+    async with opened(f"{path}:double/reference") as user:
+        await user.measures()
+        await user.measures("r")
+        await user.until(lambda: user.app.live.run.elapsed_ns > 0.5e9)
+        Path(f"{path}.slow").touch()
+        await user.until(lambda: user.app.live.run.median_ns > 4e6 and "restart: " in user.screen)
+        await user.until(
+            lambda: (
+                (said := re.search(r"vs previous +(.+?) *│", user.screen)) and f"restart: {said[1]} (was" in user.screen
+            )
+        )
+
+
+async def test_an_empty_view_says_what_to_do_in_full_and_shows_no_scale(kernel_file):
+    async with opened(f"{kernel_file()}:double/good", (80, 24)) as user:
+        assert "(0-" not in user.screen
+        for key, last_words in zip("2345", ("threads.", "targets.", "another A.", "seconds."), strict=True):
+            await user.press(key)
+            await user.until(last_words)
+            assert not re.search(r"\d", "".join(user.screen.splitlines()[2:-2]))
+
+
+async def test_every_theme_draws_a_map_and_the_last_is_remembered(tmp_path):
+    (tmp_path / "space.csv").write_text("\n".join(["x,y,time_ms", *(f"{x},{x % 2},{x}" for x in range(1, 21))]))
+    launch = {"replay": str(tmp_path / "space.csv"), "plan": Plan("exhaustive")}
+    async with opened("gemm/numba", (80, 24), **launch) as user:
+        await user.until("DONE")
+        await user.press(*["right"] * 9)
+        assert re.search("‹.*›", user.screen)  # the map goes on at both ends
+        for theme in (*user.app.available_themes, "solarized-light"):
+            user.app.theme = theme
+            await user.pilot.pause()
+            assert "10.0ms" in user.screen
+    async with opened("gemm/numba", **launch) as user:
+        assert user.app.theme == "solarized-light"

@@ -138,6 +138,12 @@ def test_without_opencl_numba_works_and_the_message_says_what_to_do(kernel_file,
     assert "✓ verified" in whole.stdout and "/etc/OpenCL/vendors" in whole.stdout and "pocl" in alone.stdout
 
 
+def test_output_survives_a_code_page_without_its_glyphs(kbench, kernel_file):
+    """As in a pipe on Windows."""
+    result = CliRunner(charset="cp1252").invoke(main, ["check", f"{kernel_file()}:double/good"], catch_exceptions=False)
+    assert result.exit_code == 0 and result.stdout.startswith("? ")
+
+
 def test_completion_offers_targets():
     environment = {"_KBENCH_COMPLETE": "bash_complete", "COMP_WORDS": "kbench run gemm/", "COMP_CWORD": "2"}
     result = CliRunner().invoke(main, [], prog_name="kbench", env=environment)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kbench.engine.text import counted, figure, shape_brief
+from kbench.engine.text import figure, shape_brief
 
 from .. import wording
 from . import options, shell
@@ -34,9 +34,8 @@ def roofline(device: str | None, fresh: bool, format: str) -> None:
 def _roofline_text(roofs: Sequence[Roofs], placed: Sequence[tuple[Run, Placement]]) -> list[str]:
     lines = []
     for each in roofs:
-        clock = f", at {each.clock_mhz / 1e3:.2f} GHz ({each.clock_source})" if each.clock_mhz else ""
         lines += [
-            f"{each.device}, {counted(each.threads, 'thread') if each.api == 'host' else 'OpenCL'}{clock}",
+            ", ".join(filter(None, [each.device, wording.team(each), wording.roof_clock(each)])),
             "  GFLOPS  " + "   ".join(f"{dtype} {figure(rate)}" for dtype, rate in each.gflops.items()),
             "  GB/s    " + "   ".join(f"{level.name} {figure(level.gbps)}" for level in each.levels),
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,8 @@ def warn(message: object) -> None:
 @contextlib.contextmanager
 def guarded(format: str = "text") -> Iterator[None]:
     """Turns bad input into one line and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page with no ✓ in it
+        sys.stdout.reconfigure(errors="replace")
     try:
         if format not in FORMATS:
             raise unknown("format", format, FORMATS)

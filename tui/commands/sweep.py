@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kbench.engine.text import config_brief, counted, duration, figure, pairs
+from kbench.engine.text import config_brief, duration, pairs
 
 from .. import wording
 from . import options, shell
@@ -54,12 +54,7 @@ def _sweep_text(result: Sweep) -> list[str]:
         )
         for run in result.runs
     ]
-    totals = [
-        f"{each.target}, whole model ({counted(each.products, 'product')}): {duration(each.time_ns)}"
-        + (f", {figure(each.gflops)} GFLOPS" if each.gflops else "")
-        for each in result.totals
-    ]
     return [
         wording.aligned(("target", "shape", "config", "rate", "median", "check", "message"), rows, right=(3, 4)),
-        *totals,
+        *map(wording.model_total, result.totals),
     ]

@@ -52,7 +52,7 @@ def tune(target: str | None, shapes: tuple[str, ...], replay: str | None, format
                 tuning = shell.perform(tune_live.tune(lab, setup, plan, shapes))
         shell.emit(format, of_tuning(tuning), lambda: _tuning_text(tuning, len(shapes)))
     if not tuning.best:
-        shell.warn("no configuration was valid" + (f": {tuning.trials[0].message}" if tuning.trials else ""))
+        shell.warn(wording.no_winner(tuning))
         raise SystemExit(1)
 
 
@@ -85,8 +85,10 @@ def _tuning_text(tuning: Tuning, shapes: int) -> list[str]:
     ]
     time = f"mean of {shapes} shapes" if shapes > 1 else "median"
     lines += ["", wording.aligned(("", "configuration", "rate", time, "95%"), rows, right=(2, 3, 4)), ""]
+    if len(marks) > 1 and not tuning.recorded:
+        lines.append("Marked rows raced in interleaved rounds, and are ranked round by round, not by these medians.")
     if rest and not tuning.recorded:
-        lines.append("Marked rows were re-measured in interleaved rounds; the others are single, quick trials.")
+        lines.append("Unmarked rows are single, quick trials from another moment, which do not compare with the final.")
     lines.append(
         f"Best for {best.target} {pairs(best.shape) if shapes < 2 else ''}".strip() + f": {pairs(best.config)}"
     )

@@ -19,8 +19,8 @@ from kbench.engine.stopping import Limits
 from kbench.engine.text import config_brief, counted, duration, figure, percent, shape_brief
 
 from .. import wording
-from ..chrome import Hint
-from ..driver import Driver
+from ..chrome import Hint, pressing
+from ..driver import Driver, Task
 from ..widgets import bars
 from ..widgets.dialogs import Picker
 from ..widgets.panel import Drawn, Line, cut, wrapped
@@ -28,6 +28,7 @@ from ..widgets.table import Column, Row, Table
 from .view import View
 
 _TONES = {"faster": "good", "slower": "bad", "same": "text", "unclear": "warn"}
+_HINT = "Press space to race the current case (B) against its reference (A). b chooses another A."
 _COLUMNS = (
     Column("A"),
     Column("B"),
@@ -39,12 +40,12 @@ _COLUMNS = (
 
 
 @dataclass(eq=False)
-class CompareTask:
+class CompareTask(Task):
     driver: Driver
     a: Setup | Run
     b: Setup
     finished: list[Comparison]
-    view: str = "compare"
+    view = "compare"
     latest: Comparison | None = None
 
     def job(self, lab: Lab) -> Job[str]:
@@ -56,9 +57,6 @@ class CompareTask:
     def see(self, event: Event) -> None:
         if isinstance(event, Comparison):
             self.latest = event
-
-    def refused(self, error: UsageError) -> None:
-        pass
 
 
 def _name(run: Run) -> str:
@@ -89,7 +87,7 @@ class CompareView(View):
         yield self._table
 
     def hints(self) -> Sequence[Hint]:
-        return [self.space_hint("Start"), ("b", "Choose A", "app.press('b')"), ("k", "Choose B", "app.case('kernel')")]
+        return [self.space_hint("Start"), *pressing(("b", "Choose A")), ("k", "Choose B", "app.case('kernel')")]
 
     def document(self) -> Document:
         if not self._finished:
@@ -101,7 +99,9 @@ class CompareView(View):
         app, site = self.kbench, self.kbench.case.known
         targets = [
             replace(site.target, variant=name)
-            for name in sorted(site.problem.variants, key=lambda name: name != "reference")
+            for name in sorted(
+                site.problem.variants, key=lambda name: (name == site.target.variant, name != "reference")
+            )
         ]
         plain = replace(app.case.setup, workgroup=None, params={})
         options: list[tuple[str, str, Setup | Run]] = [
@@ -130,8 +130,7 @@ class CompareView(View):
             self._chosen = self.kbench.case.known.problem.name, side
             self.begin(fresh=True)
 
-        with self.kbench.refusals():
-            self.kbench.ask(Picker("A: compare the current case with", self._choices()), choose)
+        self.kbench.ask(Picker("A: compare the current case with", self._choices()), choose)
 
     def on_table_moved(self) -> None:
         self.paint()
@@ -154,14 +153,14 @@ class CompareView(View):
 
     def _main_lines(self, width: int, height: int) -> list[Line]:
         if not (shown := self._shown):
-            return [[], [("  Press space to compare the current case (B) with its reference (A).", "muted")]]
+            return wrapped("Building both sides…" if self.kbench.driver.runs("compare") else _HINT, "muted", width)
         lines: list[Line] = [[]]
         fastest_ns = min(shown.a.median_ns, shown.b.median_ns)
         for side, run, tone in (("A", shown.a, "two"), ("B", shown.b, "one")):
             figures = (
                 f"  {wording.headline(run)}  {duration(run.median_ns)}  {wording.check_mark(run)}"
                 if run.ok
-                else f"  {run.status}"
+                else f"  {wording.status(run)}"
             )
             lines.append(
                 [(f"{side}  ", "key"), (cut(_name(run), width - 3 - len(figures)), "strong"), (figures, "text")]
@@ -169,7 +168,7 @@ class CompareView(View):
             lines += [[("   " + bars.across(fastest_ns / run.median_ns if run.time_ns else 0, width - 4), tone)], []]
         final = shown in self._finished
         lines += wrapped(
-            wording.verdict(shown) if final else f"so far: {wording.verdict(shown).lower()}",
+            wording.verdict(shown) if final else f"So far, {wording.verdict(shown).partition(': ')[2]}",
             _TONES[shown.verdict] if final else "muted",
             width,
         )
@@ -197,7 +196,7 @@ class CompareView(View):
                 (
                     _name(each.a),
                     _name(each.b),
-                    shape_brief(each.b.shape),
+                    wording.shape(each.b),
                     f"{each.speedup:.3f}×" if each.speedup else "-",
                     f"{each.low:.3f} to {each.high:.3f}" if each.low else "-",
                     each.verdict,

@@ -11,13 +11,12 @@ from textual.containers import Horizontal
 from kbench.engine import history, parsing
 from kbench.engine.errors import UsageError
 from kbench.engine.formats.documents import Document, of_runs
-from kbench.engine.jobs.compare import across_runs
 from kbench.engine.record import Run
 from kbench.engine.store import Store
-from kbench.engine.text import config_brief, counted, duration, pairs, shape_brief
+from kbench.engine.text import config_brief, counted, duration, pairs
 
 from .. import wording
-from ..chrome import Hint
+from ..chrome import Hint, pressing
 from ..widgets import bars
 from ..widgets.dialogs import Pager, Picker, Prompt
 from ..widgets.panel import Drawn, Line, wrapped
@@ -32,7 +31,7 @@ _COLUMNS = (
     Column("shape"),
     Column("config", optional=2),
     Column("rate", True),
-    Column("label"),
+    Column("label", sparse=True),
 )
 
 
@@ -75,15 +74,8 @@ class HistoryView(View):
         self._store.close()
 
     def hints(self) -> Sequence[Hint]:
-        keys = [
-            ("enter", "Open", "enter"),
-            ("/", "Filter", "slash"),
-            ("l", "Label", "l"),
-            ("b", "Baseline", "b"),
-            ("r", "Rerun", "r"),
-            ("del", "Delete", "delete"),
-        ]
-        return [(shown, word, f"app.press('{key}')") for shown, word, key in keys]
+        first = pressing(("enter", "Open"), ("/", "Filter"), ("l", "Label"))
+        return [*first, *pressing(("b", "Baseline"), ("r", "Rerun"), ("del", "Delete"))]
 
     def document(self) -> Document:
         return of_runs(history.search(self._store, None, self._words, None, samples=False))
@@ -133,15 +125,15 @@ class HistoryView(View):
                 rows.append(((str(number), "", "", "deleted or damaged", "", "", "", ""), "muted"))
                 continue
             today = time.localtime(run.created)[:3] == time.localtime()[:3]
-            when = time.strftime("today %H:%M" if today else "%b %d %H:%M", time.localtime(run.created))
+            when = time.strftime("%H:%M" if today else "%b %d %H:%M", time.localtime(run.created))
             remark = ", ".join(filter(None, [run.label, self._against_baseline(run)]))
             rate = wording.headline(run) + ("" if run.verified or not run.ok else " ?")
             cells = (
                 str(number),
                 when,
                 run.kind,
-                run.name,
-                shape_brief(run.shape).replace("float", "f"),
+                wording.kernel(run),
+                wording.shape(run),
                 config_brief(run.config),
                 rate,
                 remark,
@@ -150,16 +142,10 @@ class HistoryView(View):
         return rows
 
     def _against_baseline(self, run: Run) -> str:
-        if (
-            not (baseline := self.kbench.baseline)
-            or (baseline.problem, baseline.shape) != (run.problem, run.shape)
-            or not run.ok
-        ):
+        baseline = self.kbench.baseline
+        if not baseline or (baseline.problem, baseline.shape) != (run.problem, run.shape):
             return ""
-        if baseline.id == run.id:
-            return "BASELINE"
-        result = across_runs(baseline, run)
-        return f"{result.verdict} {result.speedup:.2f}×"
+        return "BASELINE" if baseline.id == run.id else wording.against(baseline, run) or ""
 
     def _current(self) -> Run:
         if not (self._ids and (run := history.find(self._store, self._ids[self._table.cursor]))):
@@ -177,7 +163,7 @@ class HistoryView(View):
             [],
         ]
         if not run.time_ns:
-            return lines + wrapped(f"{run.status}: {run.message}", "bad", width)
+            return lines + wrapped(f"{wording.status(run)}: {run.message}", "bad", width)
         lines += [
             [(f"{wording.headline(run)} {wording.uncertainty(run)}", "strong")],
             [(f"{duration(run.median_ns)}, {counted(run.samples, 'sample')}", "text")],
@@ -204,44 +190,35 @@ class HistoryView(View):
         )
 
     def action_label(self) -> None:
+        run = self._current()
+
         def save(text: str) -> None:
             history.label(self._store, run, text)
             self.enter()
 
-        with self.kbench.refusals():
-            run = self._current()
-            self.kbench.ask(
-                Prompt(
-                    f"Label of run {run.id}",
-                    run.label or "",
-                    "Empty text removes it.",
-                    lambda text: (text, parsing.label(text) or "no label"),
-                ),
-                save,
-            )
+        def read(text: str) -> tuple[str, str]:
+            return text, parsing.label(text) or "no label"
+
+        self.kbench.ask(Prompt(f"Label of run {run.id}", run.label or "", "Empty text removes it.", read), save)
 
     def action_baseline(self) -> None:
-        with self.kbench.refusals():
-            run, app = self._current(), self.kbench
-            chosen = None if app.baseline and app.baseline.id == run.id else run
-            history.set_baseline(self._store, chosen)
-            app.baseline = chosen
-            app.say(f"Live now compares with run {run.id}." if chosen else "There is no baseline now.", "good")
+        run, app = self._current(), self.kbench
+        chosen = None if app.baseline and app.baseline.id == run.id else run
+        history.set_baseline(self._store, chosen)
+        app.baseline = chosen
+        app.say(f"Live now compares with run {run.id}." if chosen else "There is no baseline now.", "good")
 
     def action_rerun(self) -> None:
-        with self.kbench.refusals():
-            self.kbench.send_to_live(self._current())
+        self.kbench.send_to_live(self._current())
 
     def action_delete(self) -> None:
+        run = self._current()
+
         def answered(sure: bool) -> None:
             if sure:
                 history.delete(self._store, run)
                 self.kbench.say(f"Deleted run {run.id}.")
                 self.enter()
 
-        with self.kbench.refusals():
-            run = self._current()
-            self.kbench.ask(
-                Picker(f"Delete run {run.id}?", [("no", "keep it", False), ("yes", "delete it for good", True)]),
-                answered,
-            )
+        options = [("no", "keep it", False), ("yes", "delete it for good", True)]
+        self.kbench.ask(Picker(f"Delete run {run.id}?", options), answered)

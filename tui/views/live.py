@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -11,29 +10,19 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from kbench.engine.errors import UsageError
-from kbench.engine.text import METRICS, config_brief, figure, percent, shape_brief, time_unit
 
 from .. import wording
-from ..chrome import Hint
+from ..chrome import Hint, pressing
 from ..widgets import bars
-from ..widgets.panel import Drawn, Line, Panel, wrapped
-from ..widgets.table import Column, Row, Table
-from . import live_result
-from .live_state import Column as Batch
+from ..widgets.panel import Drawn, Line, wrapped
+from ..widgets.table import Table
+from . import live_result, live_tables
+from .live_charts import Charts
 from .live_state import LiveState
 from .view import View
 
 if TYPE_CHECKING:
     from kbench.engine.formats.documents import Document
-
-_RUN_COLUMNS = (
-    Column("kernel"),
-    Column("shape"),
-    Column("config"),
-    Column("rate", True),
-    Column("spread", True, 1),
-    Column("check"),
-)
 
 
 class LiveView(View, can_focus=True):
@@ -50,9 +39,12 @@ class LiveView(View, can_focus=True):
         self._state = LiveState()
         self._chosen_metric = ""
         self._frames = 0
-        self._rate, self._time = Drawn(self._rate_chart, id="rate"), Drawn(self._time_chart, id="time")
-        self._clock, self._both = Drawn(self._clock_chart, id="clock"), Drawn(self._sparklines, id="both")
-        self._result = Drawn(lambda width, height: live_result.result(self._state, self._metric, width), id="result")
+        self._charts = Charts(self._state, "time")
+        self._rate = Drawn(self._rate_lines, id="rate")
+        self._time = Drawn(lambda width, height: self._charts.time(width, height), id="time")
+        self._clock = Drawn(lambda width, height: self._charts.clock(width, height), id="clock")
+        self._both = Drawn(lambda width, height: self._charts.both(width), id="both")
+        self._result = Drawn(self._result_lines, id="result")
         self._spread = Drawn(self._histogram, id="distribution")
         self._machine = Drawn(lambda width, height: live_result.machine(self._state.run, width), id="machine")
         self._iterations, self._runs = Table("No sample yet.", id="iterations"), Table("No run yet.", id="runs")
@@ -70,20 +62,14 @@ class LiveView(View, can_focus=True):
 
     def hints(self) -> Sequence[Hint]:
         site = self.kbench.case.site
-        step = (
-            "Threads"
-            if site and site.variant.threaded
-            else "Workgroup"
-            if site and site.variant.kind == "opencl"
-            else ""
-        )
+        step = site and ("Threads" if site.variant.threaded else "Workgroup" * (site.variant.kind == "opencl"))
         return [
             self.space_hint("Start"),
             ("r", "Restart", "app.restart"),
             ("[ ]", "Shape", "app.case('larger')"),
             *([("- +", step, "app.case('next')")] if step else []),
             ("i", "Inspect", "app.case('inspect')"),
-            ("b", "Baseline", "app.press('b')"),
+            *pressing(("b", "Baseline")),
         ]
 
     def document(self) -> Document:
@@ -108,161 +94,78 @@ class LiveView(View, can_focus=True):
 
     def action_tables(self) -> None:
         self.toggle_class("-runs")
-        (self._runs if self.has_class("-runs") else self).call_after_refresh(
-            (self._runs if self.has_class("-runs") else self).focus
-        )
+        focus = self._runs if self.has_class("-runs") else self
+        self.call_after_refresh(focus.focus)
 
     def action_baseline(self) -> None:
         from kbench.engine import history
 
-        run, lab = (
-            self._state.runs[self._runs.cursor if self._runs.has_focus else 0] if self._state.runs else None,
-            self.kbench.driver.lab,
-        )
-        with self.kbench.refusals():
-            if not (run and run.time_ns and lab):
-                raise UsageError("there is no measured run to make the baseline")
-            history.set_baseline(lab.store, stored := run if run.id else lab.store.add(run))
-            self.kbench.baseline = stored
-            self.kbench.say(f"The baseline is now {stored.target} at {wording.headline(stored)}.", "good")
+        runs, lab = self._state.runs, self.kbench.driver.lab
+        if not (runs and (run := runs[self._runs.cursor if self._runs.has_focus else 0]).time_ns and lab):
+            raise UsageError("there is no measured run to make the baseline")
+        history.set_baseline(lab.store, stored := run if run.id else lab.store.add(run))
+        self.kbench.baseline = stored
+        self.kbench.say(f"The baseline is now {stored.target} at {wording.headline(stored)}.", "good")
 
     def on_table_chosen(self, event: Table.Chosen) -> None:
         self.kbench.send_to_live(self._state.runs[event.row])
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._entitle)
+
+    def on_descendant_focus(self) -> None:
+        self._entitle()
+
+    on_descendant_blur = on_descendant_focus
 
     def enter(self) -> None:
         self._frames = -1
         self.paint()
 
     def paint(self) -> None:
-        before, self._state = self._state, replace(self.kbench.live, baseline=self.kbench.baseline)
-        self._frames += 1
-        panels: list[Panel] = [self._rate, self._result, self._time, self._clock, self._both]
+        before, state, driver = self._state, self.kbench.live, self.kbench.driver
+        self._state, self._frames = state, self._frames + 1
+        self._charts = Charts(state, self._metric)
+        self.set_class(bool(state.run and not state.run.ok), "-failed")
+        panels = [self._rate, self._result, self._time, self._clock, self._both]
         # Text that changes four times a second cannot be read, and it costs as much to draw as the charts.
-        moving = self.kbench.driver.activity.running and not self.kbench.driver.activity.paused
-        if self._frames % 2 == 0 or not moving or not before.iterations or before.serial != self._state.serial:
+        moving = driver.runs("live") and not driver.activity.paused
+        if self._frames % 2 == 0 or not moving or not before.iterations or before.serial != state.serial:
             panels += [self._spread, self._machine]
-            self._show_tables()
+            live_tables.show_iterations(self._iterations, state, self._metric, self._charts.unit)
+        live_tables.show_runs(self._runs, state, self._metric)  # its first row must agree with the result
         for panel in panels:
             panel.redraw()
         self._entitle()
 
     def _entitle(self) -> None:
-        run, state, compact = self._state.run, self._state, not self._result.size.width
-        name = METRICS.get(self._metric) or f"Time, {self._unit[0]}"
-        each = "per iteration" if not state.columns or state.columns[-1].samples == 1 else "by batch of iterations"
+        run, charts, compact = self._state.run, self._charts, not self.screen.has_class("-wide", "-tall")
         if run and not run.ok:
-            self._rate.entitle(f"{run.status.upper()}: {run.target}")
+            self._rate.entitle(f"{wording.status(run).upper()}: {run.target}")
         elif compact and run and run.time_ns:
-            self._rate.entitle(live_result.summary(state, self._metric), live_result.standing(run)[0])
+            summary = live_result.summary(self._state, self.kbench.baseline, self._metric, self.app.size.width - 6)
+            self._rate.entitle(summary, live_result.standing(run)[0])
         else:
-            self._rate.entitle(f"{name} {each}" if run else "Speed")
-        whose, source = "GPU" if run and run.gpu else "CPU", run.clock.source if run and run.time_ns else "measured"
-        machine = run.machine if run else None
-        said = (
-            f"; OS says {machine.os_mhz / 1e3:.2f}, {machine.os_source}"
-            if machine and machine.os_mhz and whose == "CPU"
-            else ""
-        )
-        self._clock.entitle(
-            f"{whose} clock, GHz ({source}{said})" if source != "nominal" else "Clock: this GPU has no sensor"
-        )
-        self._time.entitle(f"Time {each}, {self._unit[0]}")
-        time_top, clock_top = (bars.tick(scaled(self._both)[1]) for scaled in (self._times, self._clocks))
-        self._both.entitle(f"{self._unit[0]} (0-{time_top}) and {whose} GHz (0-{clock_top}, {source}{said})")
+            self._rate.entitle(charts.rate_title() if run else "Speed")
+        self._time.entitle(charts.time_title())
+        self._clock.entitle(*charts.clock_titles())
+        if compact:
+            self._both.entitle(charts.both_title(self._rate.size.width))
         self._result.entitle("Result")
         self._spread.entitle("Distribution")
         self._machine.entitle("Machine")
         self._iterations.entitle("Iterations", "tab: runs" if compact else "newest first")
         self._runs.entitle("Runs", "enter: run again" if self._runs.has_focus else "tab: choose one")
 
-    @property
-    def _unit(self) -> tuple[str, float]:
-        run, columns = self._state.run, self._state.columns
-        return time_unit(run.median_ns if run and run.time_ns else columns[-1].time_ns if columns else 1e6)
-
-    def _shown(self, panel: Panel) -> Sequence[Batch]:
-        return self._state.columns[-max(1, panel.size.width - bars.AXIS_WIDTH) :]
-
-    def _scaled(
-        self, shown: Sequence[Batch], values: Sequence[float | None], tone: str
-    ) -> tuple[list[bars.Bar], float]:
-        """The scale follows the current run: another run, or an outlier, may stretch it only so far."""
-        own = sorted(
-            value for batch, value in zip(shown, values, strict=True) if value and batch.serial == shown[-1].serial
-        )
-        top = min(max(filter(None, values)), 3 * own[len(own) // 2]) if own else 0
-        tones = ["muted" if batch.warmup else "warn" if batch.flagged else tone for batch in shown]
-        return list(zip(values, tones, strict=True)), bars.round_up(top * 1.02)
-
-    def _times(self, panel: Panel) -> tuple[list[bars.Bar], float]:
-        shown, length_ns = self._shown(panel), self._unit[1]
-        return self._scaled(shown, [batch.time_ns / length_ns for batch in shown], "two")
-
-    def _clocks(self, panel: Panel) -> tuple[list[bars.Bar], float]:
-        shown = self._shown(panel)
-        return self._scaled(shown, [batch.clock_hz and batch.clock_hz / 1e9 for batch in shown], "three")
-
-    def _rate_chart(self, width: int, height: int) -> list[Line]:
-        run, shown, metric = self._state.run, self._shown(self._rate), self._metric
-        if run and not run.ok:
+    def _rate_lines(self, width: int, height: int) -> list[Line]:
+        if (run := self._state.run) and not run.ok:
             return [*wrapped(str(run.message), "bad", width), [], *wrapped((run.detail or "")[:4000], "muted", width)]
-        if not shown:
+        if not self._state.steps:
             return wrapped("Waiting for the first sample. A first compile takes a few seconds.", "muted", width)
-        rates = [batch.work.rate(metric, batch.time_ns) for batch in shown] if metric != "time" else []
-        drawn = self._scaled(shown, rates, "one") if rates else self._times(self._rate)
-        return [*bars.chart(*drawn, height - 1), bars.marks([batch.mark for batch in shown], width - bars.AXIS_WIDTH)]
+        return self._charts.rate(width, height)
 
-    def _time_chart(self, width: int, height: int) -> list[Line]:
-        return bars.chart(*self._times(self._time), height) if self._state.columns else []
-
-    def _clock_chart(self, width: int, height: int) -> list[Line]:
-        return bars.chart(*self._clocks(self._clock), height) if self._state.columns else []
-
-    def _sparklines(self, width: int, height: int) -> list[Line]:
-        drawn = [self._times(self._both), self._clocks(self._both)] if self._state.columns else []
-        return [[(f"{figure(each[-1][0])[:5]:>5} ┤", "muted"), *bars.rows(each, top, 1)[0]] for each, top in drawn]
+    def _result_lines(self, width: int, height: int) -> list[Line]:
+        return live_result.result(self._state, self.kbench.baseline, self._metric, width)
 
     def _histogram(self, width: int, height: int) -> list[Line]:
         return bars.histogram(self._state.run.times, width, height) if self._state.run else []
-
-    def _show_tables(self) -> None:
-        state, metric, (unit, length_ns) = self._state, self._metric, self._unit
-        run, walls = state.run, bool(state.iterations and state.iterations[0].wall_ns)
-        rated = metric != "time"
-
-        def iterations(start: int, stop: int) -> list[Row]:
-            assert run
-            rows: list[Row] = []
-            for each in state.iterations[start:stop]:
-                note = "clock" if each.flagged else "slow" if each.time_ns > 1.5 * run.median_ns else ""
-                cells = [f"{each.number:,}", figure(each.time_ns / length_ns, 4)]
-                cells += [figure(each.wall_ns and each.wall_ns / length_ns, 4)] if walls else []
-                cells += [figure(run.work.rate(metric, each.time_ns))] if rated else []
-                rows.append(
-                    ([*cells, f"{each.clock_hz / 1e9:.2f}" if each.clock_hz else "-", note], "warn" if note else "text")
-                )
-            return rows
-
-        def runs(start: int, stop: int) -> list[Row]:
-            return [
-                (
-                    (
-                        each.name,
-                        shape_brief(each.shape).replace("float", "f"),
-                        config_brief(each.config),
-                        wording.headline(each, metric) if each.ok else "-",
-                        percent(each.spread),
-                        wording.check_mark(each),
-                    ),
-                    "bad" if not each.ok else "strong" if each is run else "text",
-                )
-                for each in state.runs[start:stop]
-            ]
-
-        titles = ["#", f"kernel {unit}", *([f"wall {unit}"] * walls), *([METRICS.get(metric, "")] * rated), "GHz"]
-        self._iterations.show(
-            [*(Column(f"{title:>4}", True) for title in titles), Column("note", optional=1)],
-            len(state.iterations),
-            iterations,
-        )
-        self._runs.show(_RUN_COLUMNS, len(state.runs), runs)

@@ -1,4 +1,4 @@
-"""The Live view's snapshot. The worker thread replaces it whole, and the app only reads it."""
+"""What passes between the app and Live's task: an order one way, and a snapshot, replaced whole, the other."""
 
 from __future__ import annotations
 
@@ -11,13 +11,27 @@ from kbench.engine.protocol import Work
 if TYPE_CHECKING:
     from kbench.engine.record import Run
     from kbench.engine.roofs import Roofs
+    from kbench.engine.setup import Setup
 
-MAX_COLUMNS = 400
+MAX_STEPS = 400
 MAX_ITERATIONS = 40
 MAX_RUNS = 200
+SLOW = 1.5
+"""A sample or a batch that takes this many times the median is pointed out."""
 
 
-class Column(NamedTuple):
+class Order(NamedTuple):
+    setup: Setup | None
+    """None is the last case used in this folder."""
+    cause: str = ""
+    """For the mark on the chart, where the case itself does not show what changed."""
+    exact: bool = False
+    """Refuse a workgroup or parameters that do not fit, rather than go back to pick's."""
+    launch: bool = False
+    saved: bool = False
+
+
+class Step(NamedTuple):
     """One batch, as the charts show it. For a slow kernel that is one iteration."""
 
     serial: int
@@ -45,9 +59,8 @@ class LiveState:
     runs: Sequence[Run] = ()
     """The current one first."""
     previous: Run | None = None
-    baseline: Run | None = None
     roofs: Sequence[Roofs] = ()
-    columns: Sequence[Column] = ()
+    steps: Sequence[Step] = ()
     iterations: Sequence[Iteration] = ()
     """The latest first."""
 

@@ -16,10 +16,11 @@ from kbench.engine.jobs.roofline import roofline
 from kbench.engine.lab import Lab
 from kbench.engine.record import Run
 from kbench.engine.roofs import Placement, Roofs
-from kbench.engine.text import config_brief, counted, figure, shape_brief
+from kbench.engine.text import config_brief, figure
 
 from .. import wording
-from ..chrome import Hint
+from ..chrome import Hint, pressing
+from ..driver import Task
 from ..widgets.panel import Drawn, Line, wrapped
 from ..widgets.plot import Plot, Series
 from ..widgets.table import Column, Row, Table
@@ -28,6 +29,7 @@ from .view import View
 if TYPE_CHECKING:
     from ..app import KbenchApp
 
+_HINT = "Press space to measure this machine's peak arithmetic and bandwidth. It takes a few seconds."
 _COLUMNS = (
     Column(" "),
     Column("kernel"),
@@ -39,10 +41,10 @@ _COLUMNS = (
 
 
 @dataclass(eq=False)
-class RooflineTask:
+class RooflineTask(Task):
     app: "KbenchApp"
     fresh: bool
-    view: str = "roofline"
+    view = "roofline"
 
     def job(self, lab: Lab) -> Job[str]:
         setup = self.app.case.setup
@@ -56,9 +58,6 @@ class RooflineTask:
         if isinstance(event, Progress):
             self.app.driver.say(f"Measuring {event.label}: {event.done / event.total:.0%}")
 
-    def refused(self, error: UsageError) -> None:
-        pass
-
 
 class RooflineView(View):
     def __init__(self) -> None:
@@ -69,14 +68,14 @@ class RooflineView(View):
         self._table = Table("No run to place yet.", id="placed")
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._plot, self._detail, id="roofline-top")
+        yield Horizontal(self._plot, self._plot.blank, self._detail, id="roofline-top")
         yield self._table
 
     def hints(self) -> Sequence[Hint]:
         return [
             self.space_hint("Measure"),
             ("r", "Measure again", "app.restart"),
-            ("enter", "Live", "app.press('enter')"),
+            *pressing(("enter", "Live")),
         ]
 
     def document(self) -> Document:
@@ -108,18 +107,20 @@ class RooflineView(View):
         if self.kbench.live.roofs != self._roofs and self.kbench.driver.lab:
             return self.enter()
         self._table.show(_COLUMNS, len(self._placed), self._rows)
-        self._table.entitle("Runs", "enter: use in Live")
+        self._table.entitle("Runs", "dim rows have other roofs · enter: use in Live" if self._placed else "")
         self._detail.entitle("Roofs")
         self._detail.redraw()
         if not (shown := self._shown):
             self._plot.show([])
-            return self._plot.entitle("Roofline · space measures this machine's roofs, in a few seconds")
+            self._plot.hint = "Measuring the roofs…" if self.kbench.driver.runs("roofline") else _HINT
+            return self._plot.entitle("Roofline")
         dtype = self._placed[self._table.cursor][0].work.dtype if self._placed else None
         dtype = dtype if dtype in shown.gflops else "float32"
         peak = shown.gflops[dtype]
-        points = [
-            Series([place.intensity], [run.gflops], "warn" if place.above else "strong", letter)
-            for letter, (run, place) in zip(string.ascii_uppercase, self._placed, strict=False)
+        cursor = self._table.cursor
+        points = [  # the chosen run is drawn last, so that no neighbour hides it
+            Series([place.intensity], [run.gflops], "key" if at == cursor else "strong", string.ascii_uppercase[at])
+            for at, (run, place) in sorted(enumerate(self._placed), key=lambda pair: (pair[0] == cursor, -pair[0]))
             if place.intensity and run.gflops and roofs.matching(run, self._roofs) == shown
         ]
         left, right = min([1 / 16, *(each.x[0] for each in points)]), max([256, *(each.x[0] for each in points)])
@@ -131,10 +132,11 @@ class RooflineView(View):
             )
             for level in shown.levels
         ]
-        self._plot.show([*lines, *points[::-1]])
-        where = counted(shown.threads, "thread") if shown.api == "host" else "OpenCL"
+        self._plot.show([*lines, *points])
         slopes = ", ".join(f"{level.name} {figure(level.gbps)}" for level in shown.levels)
-        self._plot.entitle(f"GFLOPS by FLOP per byte · {where} · {dtype} roof {figure(peak)}", f"GB/s: {slopes}")
+        self._plot.entitle(
+            f"GFLOPS by FLOP per byte · {wording.team(shown)} · {dtype} roof {figure(peak)}", f"GB/s: {slopes}"
+        )
 
     def _detail_lines(self, width: int, height: int) -> list[Line]:
         if not (shown := self._shown):
@@ -142,24 +144,23 @@ class RooflineView(View):
         rates = [(dtype, rate, "GFLOPS") for dtype, rate in shown.gflops.items()] + [
             (each.name, each.gbps, "GB/s") for each in shown.levels
         ]
-        clock = f"at {shown.clock_mhz / 1e3:.2f} GHz ({shown.clock_source})" if shown.clock_mhz else ""
         lines: list[Line] = [
             [(f"{name:<9}", "muted"), (f"{figure(rate):>7} {unit}", "text")] for name, rate, unit in rates
         ]
-        return [*wrapped(shown.device, "strong", width), [(clock, "muted")], [], *lines]
+        return [*wrapped(shown.device, "strong", width), [(wording.roof_clock(shown), "muted")], [], *lines]
 
     def _rows(self, start: int, stop: int) -> list[Row]:
         return [
             (
                 (
                     string.ascii_uppercase[at],
-                    run.name,
-                    shape_brief(run.shape),
+                    wording.kernel(run),
+                    wording.shape(run),
                     config_brief(run.config),
                     wording.headline(run),
                     wording.placement(place),
                 ),
-                "warn" if place.above else "text",
+                "warn" if place.above else "text" if roofs.matching(run, self._roofs) == self._shown else "muted",
             )
             for at, (run, place) in enumerate(self._placed[start:stop], start)
         ]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -16,25 +15,25 @@ from kbench.engine.errors import UsageError
 from kbench.engine.events import Job
 from kbench.engine.formats.documents import Document, of_tuning
 from kbench.engine.jobs import tune_live, tune_replay
-from kbench.engine.jobs.tune import Plan, Steering, Tuning, score
+from kbench.engine.jobs.tune import Plan, Steering, Tuning
 from kbench.engine.lab import Lab
 from kbench.engine.protocol import Config
-from kbench.engine.record import Run
 from kbench.engine.setup import Setup
-from kbench.engine.space import Rule, Space
-from kbench.engine.text import METRICS, config_brief, duration, minutes, pairs
+from kbench.engine.space import Rule
+from kbench.engine.text import METRICS, config_brief, minutes, pairs
 
 from .. import wording
-from ..chrome import Hint
-from ..widgets import bars
+from ..chrome import Hint, pressing
 from ..widgets.dialogs import Picker
-from ..widgets.panel import Drawn, Line, cut, wrapped
-from ..widgets.table import Column, Row, Table
-from .tune_map import HeatMap, Projection, short
+from ..widgets.panel import Drawn, Line, wrapped
+from ..widgets.table import Table
+from .tune_map import LEGEND, HeatMap
+from .tune_projection import Projection, varied
+from .tune_standings import COLUMNS, Standings
 from .tune_task import TuneState, TuneTask
 from .view import View
 
-_BOARD = Column("#", True), Column(" "), Column("configuration"), Column("speed", True), Column("of best", True, 1)
+_HINT = "Press space to tune the current case: its workgroups, parameters and threads."
 
 
 class TuneView(View):
@@ -54,11 +53,10 @@ class TuneView(View):
         self._rules: list[Rule] = []
         self._axes: tuple[str, ...] = ()
         self._projection: Projection | None = None
-        self._trials: dict[int, Run] = {}
-        self._ranked: list[int] = []
-        self._marks: dict[int, str] = {}
+        self._standings = Standings(self._state)
         self._map, self._board = HeatMap(id="map"), Table("No trial yet.", id="board")
-        self._detail, self._curve = Drawn(self._detail_lines, classes="detail"), Drawn(self._curve_lines, id="curve")
+        self._detail = Drawn(lambda width, height: self._standings.detail(width), classes="detail")
+        self._curve = Drawn(lambda width, height: self._standings.curve(width, height), id="curve")
         self._cell = Drawn(self._cell_lines, id="cell")
 
     def compose(self) -> ComposeResult:
@@ -67,8 +65,8 @@ class TuneView(View):
         yield Horizontal(self._board, self._curve, id="tune-bottom", classes="extra")
 
     def hints(self) -> Sequence[Hint]:
-        keys = [("m", "Measure"), ("f", "Pin"), ("a", "Axes"), ("z", "Stop"), ("enter", "Live")]
-        return [self.space_hint("Start"), *((key, word, f"app.press('{key}')") for key, word in keys)]
+        keys = pressing(("enter", "Live"), ("m", "Measure"), ("f", "Pin"), ("a", "Axes"), ("z", "Stop"))
+        return [self.space_hint("Start"), *keys]
 
     def document(self) -> Document:
         if not self._state.trials:
@@ -101,142 +99,60 @@ class TuneView(View):
 
     @property
     def _searching(self) -> bool:
-        activity, progress = self.kbench.driver.activity, self._published.progress
-        return (
-            activity.running and activity.view == "tune" and not (progress and progress.label != self._published.name)
-        )
+        return self.kbench.driver.runs("tune") and self._published.searching
 
     def paint(self) -> None:
         state = self._state = self._published
+        standings = self._standings = Standings(state, self._rules)
         if space := state.space:
             if not self._projection or self._projection.space is not space:
-                self._project(space)
-            assert self._projection
-            self._rank(space, self._projection.allowed)
-            self._map.show(self._projection, self._trials, self._marks, state.flying)
+                self._projection = Projection.of(space, self._axes, self._rules)
+            self._map.show(self._projection, standings.trials, standings.marks, state.flying)
         else:  # nothing yet, or a tuning that failed before it had a space
             self._projection = self._map.projection = None
-            self._trials, self._ranked, self._marks = {}, [], {}
+            self._map.hint = "Listing the configurations…" if self.kbench.driver.runs("tune") else _HINT
             self._map.redraw()
-        self._board.show(_BOARD, len(self._ranked), self._board_rows)
+        self._board.show(COLUMNS, len(standings.ranked), standings.rows)
         for panel in (self._detail, self._curve, self._cell):
             panel.redraw()
-        unit = next((METRICS[run.metrics[0]] for run in state.trials.values() if run.metrics), "Time")
-        count = f" · {len(state.trials):,} of {len(state.space):,}" if state.space else ""
-        left = f" · {minutes(state.progress.seconds_left or 0)} left" if state.progress and self._searching else ""
-        title = f"{'RECORDED ' * state.recorded}{unit} · {state.name}{count}{left}" if state.space else "Tune"
-        self._map.entitle(title, "░▒▓█ slow to fast  * best  = tied  ✗ failed  · untried" * bool(state.space))
+        self._map.entitle(self._title(), LEGEND * bool(space))
         self._board.entitle("Leaderboard")
-        self._curve.entitle("Best so far, % of the best")
+        self._curve.entitle("Best so far, %")
         self._detail.entitle("Search")
 
-    def _project(self, space: Space) -> None:
-        varied = [name for name, values in zip(space.names, space.values, strict=True) if len(values) > 1]
-        names = self._axes if self._axes and set(self._axes) <= set(varied) else varied[:2]
-        axes = [space.names.index(name) for name in names]
-        # A lone axis runs down the map, where there is room for its values.
-        across, down = axes if len(axes) == 2 else (None, axes[0] if axes else None)
-        self._projection = Projection(space, across, down, space.allowed_by(self._rules))
+    def _title(self) -> str:
+        """It names the shape, since the case may have moved on from the one that was tuned."""
+        if not (space := (state := self._state).space):
+            return "Tune"
+        runs = state.trials.values()
+        unit = next((METRICS[run.metrics[0]] for run in runs if run.metrics), "Time")
+        what = next((f"{wording.kernel(run)} {wording.shape(run)}" for run in runs if run.shape), state.name)
+        left = f" · {minutes(state.progress.seconds_left or 0)} left" if state.progress and self._searching else ""
+        return f"{'RECORDED ' * state.recorded}{unit} · {what} · {len(runs):,} of {len(space):,}{left}"
 
-    def _rank(self, space: Space, allowed: NDArray[np.bool_]) -> None:
-        """The final's figures replace the quick trials' own."""
-        tuning = self._state.tuning
-        self._trials, self._marks = dict(self._state.trials), {}
-        for run in [tuning.best, *tuning.ties] if tuning and tuning.best else ():
-            if (row := space.row(run.config)) is not None:
-                self._trials[row], self._marks[row] = run, "=" if self._marks else "*"
-        self._trials |= {
-            row: run for run in (tuning.beaten if tuning else ()) if (row := space.row(run.config)) is not None
-        }
-        rows = [row for row in self._trials if row not in self._marks and allowed[row]]
-        self._ranked = [*self._marks, *sorted(rows, key=lambda row: score(self._trials[row]))]
-        if not self._marks and self._ranked and self._trials[self._ranked[0]].ok:
-            self._marks = {self._ranked[0]: "*"}
-
-    def _board_rows(self, start: int, stop: int) -> list[Row]:
-        best_ns, rows = score(self._trials[self._ranked[0]]), list[Row]()
-        # A quick trial ran at another time than the final, and so at another clock: the two do not compare.
-        decided = bool(self._state.tuning and not self._state.recorded)
-        for place, row in enumerate(self._ranked[start:stop], start + 1):
-            run, mark = self._trials[row], self._marks.get(row, "")
-            cells = (
-                str(place),
-                mark,
-                config_brief(run.config),
-                wording.headline(run),
-                "" if not run.ok else "quick" if decided and run.kind == "trial" else f"{best_ns / score(run):.0%}",
-            )
-            rows.append((cells, "good" if mark else "text" if run.ok else "bad"))
-        return rows
-
-    def _curve_lines(self, width: int, height: int) -> list[Line]:
-        so_far = list(itertools.accumulate(map(score, self._state.trials.values()), min))
-        if not so_far or so_far[-1] == np.inf:
-            return []
-        room = width - bars.AXIS_WIDTH
-        picks = np.linspace(0, len(so_far) - 1, min(room, len(so_far))).round().astype(int)
-        return bars.chart([(100 * so_far[-1] / so_far[at], "one") for at in picks], 100, height)
+    def _reproject(self) -> None:
+        self._projection = None
+        self.paint()
 
     def _under_cursor(self) -> int | None:
-        if self._board.has_focus and self._ranked:
-            return self._ranked[self._board.cursor]
+        standings = self._standings
+        if self._board.has_focus and standings.ranked:
+            return standings.ranked[self._board.cursor]
         if not (view := self._projection):
             return None
-        marked = next((row for row in self._marks if view.cell(row) == self._map.cursor), None)
-        return marked if marked is not None else view.best(self._trials).get(self._map.cursor)
+        marked = next((row for row in standings.marks if view.cell(row) == self._map.cursor), None)
+        return marked if marked is not None else view.best(standings.trials).get(self._map.cursor)
 
     def _cell_lines(self, width: int, height: int) -> list[Line]:
         if not (view := self._projection):
             return []
-        if (row := self._under_cursor()) is None:
-            values = pairs({short(name): value for name, value in view.values(self._map.cursor).items()})
-            state = (
-                "not tried yet; m measures it"
-                if view.valid[self._map.cursor]
-                else "ruled out by the device, the grid, a restriction or your pins"
-            )
-            return [[(cut(f"{values}: {state}", width), "muted")]]
-        run = self._trials[row]
-        words = (
-            f"{wording.headline(run)}, {duration(run.median_ns)} {wording.check_mark(run) * (not self._state.recorded)}"
-            if run.ok
-            else f"{run.status}: {run.message}"
+        if (row := self._under_cursor()) is not None:
+            return self._standings.about(row, width)
+        valid = view.valid[self._map.cursor]
+        why = (
+            "not tried yet; m measures it" if valid else "ruled out by the device, the grid, a restriction or your pins"
         )
-        return wrapped(f"{config_brief(run.config)}: {words}", "text" if run.ok else "bad", width)
-
-    def _detail_lines(self, width: int, height: int) -> list[Line]:
-        state, lines = self._state, list[Line]()
-        if progress := state.progress:
-            lines += [
-                [
-                    (bars.across(progress.done / progress.total, width - 5), "two"),
-                    (f" {progress.done / progress.total:>4.0%}", "text"),
-                ]
-            ]
-            lines += [
-                [
-                    (
-                        f"trial {progress.done:,.0f} of {progress.total:,.0f}"
-                        if progress.label == state.name
-                        else progress.label,
-                        "muted",
-                    )
-                ],
-                [],
-            ]
-        if self._marks:
-            best = self._trials[next(iter(self._marks))]
-            lines += [
-                [
-                    ("Best " if state.tuning else "Leader ", "muted"),
-                    (f"{wording.headline(best)} {wording.uncertainty(best) * bool(state.tuning)}", "strong"),
-                ]
-            ]
-            lines += [*wrapped(pairs(best.config), "good", width), []]
-        for words in wording.gains(state.tuning) if state.tuning else ():
-            lines += wrapped(words, "text", width)
-        rules = [f"{short(name)} {'=' if pinned else '≠'} {value}" for name, value, pinned in self._rules]
-        return [*lines, *([[], *wrapped("Pins: " + ", ".join(rules), "warn", width)] if rules else [])]
+        return wrapped(f"{pairs(view.values(self._map.cursor))}: {why}", "muted", width)
 
     def on_heat_map_moved(self) -> None:
         self._cell.redraw()
@@ -244,7 +160,8 @@ class TuneView(View):
     on_table_moved = on_heat_map_moved
 
     def on_table_chosen(self) -> None:
-        self.action_use()
+        with self.kbench.refusals():
+            self.action_use()
 
     def _candidate(self, untried_first: bool) -> Config:
         """In a cell of several configurations: the one most like the leader."""
@@ -254,85 +171,61 @@ class TuneView(View):
             return view.space.config(row)
         if not len(rows := view.rows(self._map.cursor)):
             raise UsageError("no valid configuration is in this cell")
-        unlike = (view.space.codes[rows] != view.space.codes[next(iter(self._marks), 0)]).sum(axis=1)
-        return view.space.config(rows[np.argmin(unlike + len(view.space.names) * np.isin(rows, list(self._trials)))])
+        codes, tried = view.space.codes, np.isin(rows, list(self._standings.trials))
+        unlike = (codes[rows] != codes[next(iter(self._standings.marks), 0)]).sum(axis=1)
+        return view.space.config(rows[np.argmin(unlike + len(view.space.names) * tried)])
 
     def action_measure(self) -> None:
-        with self.kbench.refusals():
-            config = self._candidate(untried_first=True)
-            self._map.steered = True
-            if self._searching:
-                self._steering.asked.append(config)
-                if self.kbench.driver.activity.paused:
-                    self.kbench.driver.toggle_pause()
-            else:  # the store gives back the earlier trials, so only this one and the final are measured
-                self._start(self.kbench.launch.plan or Plan(), Steering(deque([config]), stopped=True))
-            self.kbench.say(f"Measuring {config_brief(config)} next.")
+        config = self._candidate(untried_first=True)
+        self._map.steered = True
+        if self._searching:
+            self._steering.asked.append(config)
+            self.kbench.driver.resume()
+        else:  # the store gives back the earlier trials, so only this one and the final are measured
+            self._start(self.kbench.launch.plan or Plan(), Steering(deque([config]), stopped=True))
+        self.kbench.say(f"Measuring {config_brief(config)} next.")
 
     def action_use(self) -> None:
-        with self.kbench.refusals():
-            config = self._candidate(untried_first=False)
-            if self._state.recorded:
-                raise UsageError("a recorded space has no kernel to run in Live")
-            assert self._setup
-            self.kbench.run_live(self._setup.choosing(config), exact=True)
-            self.app.call_later(self.kbench.action_view, "live")
+        config = self._candidate(untried_first=False)
+        if self._state.recorded:
+            raise UsageError("a recorded space has no kernel to run in Live")
+        assert self._setup
+        self.kbench.run_live(self._setup.choosing(config), exact=True)
+        self.app.call_later(self.kbench.action_view, "live")
 
     def action_stop(self) -> None:
         if self._searching:
             self._steering.stopped = True
-            if self.kbench.driver.activity.paused:
-                self.kbench.driver.toggle_pause()
+            self.kbench.driver.resume()
             self.kbench.say("Stopping: the best so far go to the final.")
 
     def action_rules(self) -> None:
-        if not (view := self._projection) or len(view.space) < 2:
-            return self.kbench.say("There is no value to pin yet; space starts a tuning.", "bad")
-        space, here = view.space, view.values(self._map.cursor)
-        values = [
-            *here.items(),
-            *(
-                (name, value)
-                for name, each in zip(space.names, space.values, strict=True)
-                if len(each) > 1
-                for value in each
-            ),
-        ]
-        rules = dict.fromkeys(
-            [*self._rules, *((name, value, pinned) for name, value in values for pinned in (True, False))]
-        )
+        if not (view := self._projection) or len(space := view.space) < 2:
+            raise UsageError("there is no value to pin yet; space starts a tuning")
+        every = [(name, value) for name in varied(space) for value in space.values[space.names.index(name)]]
+        values = [*view.values(self._map.cursor).items(), *every]
+        rules = dict.fromkeys([*self._rules, *((*value, pinned) for value in values for pinned in (True, False))])
         options = [
-            (
-                f"{'lift: ' * (rule in self._rules)}{'pin' if rule[2] else 'exclude'} {short(rule[0])}={rule[1]}",
-                "",
-                rule,
-            )
+            (f"{'lift: ' * (rule in self._rules)}{'pin' if rule[2] else 'exclude'} {rule[0]}={rule[1]}", "", rule)
             for rule in rules
         ]
 
         def toggle(rule: Rule) -> None:
-            self._rules = (
-                [each for each in self._rules if each != rule] if rule in self._rules else [*self._rules, rule]
-            )
-            self._steering.rules = self._rules
-            self._project(space)
+            others = [each for each in self._rules if each != rule]
+            self._steering.rules = self._rules = others if rule in self._rules else [*others, rule]
+            self._reproject()
             count = int(space.allowed_by(self._rules).sum())
             self.kbench.say(f"{count:,} of {len(space):,} configurations are open to the search.")
 
         self.kbench.ask(Picker("Pin or exclude", options), toggle)
 
     def action_axes(self) -> None:
-        space = self._state.space
-        varied = (
-            [name for name, values in zip(space.names, space.values, strict=True) if len(values) > 1] if space else []
-        )
-        if not space or len(varied) < 2:
-            return self.kbench.say("There is no other pair of axes.", "bad")
+        if not (space := self._state.space) or len(names := varied(space)) < 2:
+            raise UsageError("there is no other pair of axes")
 
         def choose(axes: tuple[str, ...]) -> None:
             self._axes = axes
-            self._project(space)
-            self.paint()
+            self._reproject()
 
-        options = [(f"{short(x)} across, {short(y)} down", "", (x, y)) for x, y in itertools.permutations(varied, 2)]
+        options = [(f"{x} across, {y} down", "", (x, y)) for x, y in itertools.permutations(names, 2)]
         self.kbench.ask(Picker("Axes", options), choose)

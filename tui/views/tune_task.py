@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from kbench.engine.errors import UsageError
 from kbench.engine.events import Event, Job, Progress
 from kbench.engine.jobs.tune import Planned, Tried, Trying, Tuning
 from kbench.engine.lab import Lab
@@ -15,7 +14,7 @@ from kbench.engine.space import Space
 from kbench.engine.text import config_brief, counted
 
 from .. import wording
-from ..driver import Driver
+from ..driver import Driver, Task
 
 _REPLAY_STEP_S = 0.04
 """A recording answers at once; this lets a person watch the search."""
@@ -32,8 +31,13 @@ class TuneState:
     tuning: Tuning | None = None
     recorded: bool = False
 
+    @property
+    def searching(self) -> bool:
+        """False once the final has begun."""
+        return not self.progress or self.progress.label == self.name
 
-class TuneTask:
+
+class TuneTask(Task):
     view = "tune"
 
     def __init__(
@@ -47,15 +51,14 @@ class TuneTask:
         trials = dict(zip(self._state.trials, tuning.trials, strict=False))  # the final may have failed some
         self._publish(replace(self._state, trials=trials, flying=frozenset(), progress=None, tuning=tuning))
         if not tuning.best:
-            self._driver.say(
-                "No configuration was valid" + (f": {tuning.trials[0].message}" if tuning.trials else "."), "bad"
-            )
+            self._driver.say(wording.no_winner(tuning), "bad")
             return "FAILED"
         ties = [f"{counted(len(tuning.ties), 'other')} tied"] if tuning.ties else []
         found = f"Best: {config_brief(tuning.best.config)} at {wording.headline(tuning.best)}"
+        use = "" if tuning.recorded or tuning.configurations == 1 else " enter runs it in Live."
         if tuning.configurations == 1:
             found = f"{tuning.best.target} has only one configuration; k picks another kernel"
-        self._driver.say("; ".join([found, *wording.gains(tuning)[:2], *ties]) + ".", "good")
+        self._driver.say("; ".join([found, *wording.gains(tuning)[:2], *ties]) + "." + use, "good")
         return "DONE"
 
     def see(self, event: Event) -> None:
@@ -76,6 +79,3 @@ class TuneTask:
                 return
         self._state = state
         self._publish(state)
-
-    def refused(self, error: UsageError) -> None:
-        pass

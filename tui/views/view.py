@@ -40,6 +40,6 @@ class View(Container):
         self.paint()
 
     def space_hint(self, start: str) -> Hint:
-        activity = self.kbench.driver.activity
-        mine = activity.running and activity.view == self.id
-        return "space", start if not mine else "Resume" if activity.paused else "Pause", "app.space"
+        driver = self.kbench.driver
+        word = start if not driver.runs(self.id) else "Resume" if driver.activity.paused else "Pause"
+        return "space", word, "app.space"

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kbench.engine.text import duration
+from kbench.engine.text import duration, figure
 
 from .panel import Line, Piece, cut, spread
 
@@ -60,6 +60,13 @@ def chart(bars: Sequence[Bar], top: float, height: int) -> list[Line]:
     return [[(f"{labels.get(y, ''):>5} ┤", "muted"), *row] for y, row in enumerate(rows(bars, top, height))]
 
 
+def sparkline(bars: Sequence[Bar], top: float) -> Line:
+    """One row, with the latest value where a chart has its axis."""
+    latest = bars[-1][0]
+    label = figure(latest) if not latest or len(figure(latest)) <= 5 else f"{latest:.0e}"
+    return [(f"{label:>5} ┤", "muted"), *rows(bars, top, 1)[0]]
+
+
 def marks(labels: Sequence[str], width: int) -> Line:
     """Labels under the columns that they belong to. A late one is written leftwards, so that it is never cut."""
     placed = [(at, label) for at, label in enumerate(labels) if label]
@@ -77,6 +84,10 @@ def marks(labels: Sequence[str], width: int) -> Line:
 def across(share: float, width: int) -> str:
     eighths = round(min(1.0, max(0.0, share)) * width * 8)
     return ("█" * (eighths // 8) + _ACROSS[eighths % 8].strip()).ljust(width, " ")
+
+
+def progress(done: float, total: float, width: int) -> Line:
+    return [(across(done / total, width - 5), "two"), (f" {done / total:>4.0%}", "text")]
 
 
 def histogram(times_ns: "Times", width: int, height: int) -> list[Line]:

@@ -3,6 +3,7 @@
 All text passes through `plain` and is never parsed, so nothing from a user's file can act as markup or an escape.
 """
 
+import itertools
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -54,17 +56,15 @@ class Panel(Widget):
         self._titles = ("", "")
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
-        """The lines for this size. By default, those last given to `set_lines`."""
-        return self._lines
+        raise NotImplementedError
 
     def redraw(self) -> None:
-        if self.size.width:
-            self.set_lines(self.draw(*self.size))
-
-    def set_lines(self, lines: Sequence[Line]) -> None:
-        if lines != self._lines:
-            self._lines = lines
-            self.refresh()
+        """Only the rows that have changed are sent to the terminal."""
+        if width := self.size.width:
+            before, self._lines = self._lines, self.draw(*self.size)
+            pairs = enumerate(itertools.zip_longest(before, self._lines))
+            if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new and y < self.size.height]:
+                self.refresh(*changed)
 
     def entitle(self, title: str, subtitle: str = "") -> None:
         if title != self._titles[0]:

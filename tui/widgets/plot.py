@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from rich.style import Style
 from textual.content import Content
@@ -12,10 +11,8 @@ from textual_plot import AxisFormatter, HiResMode, PlotWidget
 from kbench.engine.text import plain
 
 from . import tones
-from .bars import round_up
-
-MARKERS = "ox+*#@%&"
-TONES = ("one", "two", "three", "good", "warn", "bad")
+from .bars import round_up, tick
+from .panel import Drawn, wrapped
 
 
 @dataclass(frozen=True)
@@ -39,24 +36,48 @@ class _PowersOfTwo(AxisFormatter):
         ]
 
 
+class _Even(AxisFormatter):
+    """Halves or quarters of the axis. Ticks any closer would fall on uneven rows, and look like a bent scale."""
+
+    def __init__(self, parts: int) -> None:
+        self._parts = parts
+
+    def get_ticks(self, min_: float, max_: float, max_ticks: int = 8) -> list[float]:
+        return [max_ * part / self._parts for part in range(self._parts + 1)]
+
+    def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
+        return [tick(each) for each in ticks]
+
+
 class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
-    def __init__(self, log_y: bool = False, **options: Any) -> None:
-        super().__init__(allow_pan_and_zoom=False, **options)
-        self._log_y = log_y
-        self._drawn: object = None
+    """With no series, `blank` takes its place, and shows `hint`: empty axes would show a scale that means nothing."""
+
+    def __init__(self, log_y: bool = False) -> None:
+        super().__init__(allow_pan_and_zoom=False)
+        self._log_y, self.display, self.hint = log_y, False, ""
+        self.blank = Drawn(lambda width, height: wrapped(self.hint, "muted", width))
+        self._drawn: tuple[Sequence[Series], Sequence[tuple[float, str]], str, object] | None = None
+
+    def on_resize(self) -> None:
+        if self._drawn and self.display:
+            self.show(*self._drawn[:2])
 
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
 
     def entitle(self, title: str, subtitle: str = "") -> None:
         self.border_title, self.border_subtitle = Content(plain(title)), Content(plain(subtitle))
+        self.blank.entitle(title)
+        self.blank.redraw()
 
     def _style(self, tone: str) -> str:
-        return str(Style(color=tones.style(self, tone).color, bold=tone == "strong" or None))
+        return str(Style(color=tones.style(self, tone).color, bold=tone in ("strong", "key") or None))
 
     def show(self, series: Sequence[Series], rules: Sequence[tuple[float, str]] = ()) -> None:
         """`rules` are labelled upright lines."""
-        if (series, rules, self.app.theme, self.size) == self._drawn:
+        self.display = any(each.x for each in series)
+        self.blank.display = not self.display
+        if not self.display or (series, rules, self.app.theme, self.size) == self._drawn:
             return
         self._drawn = series, rules, self.app.theme, self.size
         self.clear()
@@ -64,15 +85,11 @@ class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
             (each, [math.log2(x) for x in each.x], [math.log2(y) if self._log_y else y for y in each.y])
             for each in series
         ]
-        xs, ys = (
-            [x for _, each, _ in scaled for x in each] or [0, 10],
-            [y for _, _, each in scaled for y in each] or [1],
-        )
+        xs, ys = [x for _, each, _ in scaled for x in each], [y for _, _, each in scaled for y in each]
         left, right = min(xs) - 0.25, max(xs) + 0.25
         bottom, top = (math.floor(min(ys)), math.ceil(max(ys) + 0.2)) if self._log_y else (0, round_up(1.05 * max(ys)))
         self.set_x_formatter(_PowersOfTwo())
-        if self._log_y:
-            self.set_y_formatter(_PowersOfTwo())
+        self.set_y_formatter(_PowersOfTwo() if self._log_y else _Even(4 if self.size.height > 16 else 2))
         self.set_xlimits(left, right)
         self.set_ylimits(bottom, top)
         for each, x, y in scaled:

@@ -9,7 +9,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from .panel import Line, Panel, Piece, cut
+from .panel import Line, Panel, Piece, cut, wrapped
 
 Row = tuple[Sequence[str], str]
 """The cells and their tone."""
@@ -21,6 +21,8 @@ class Column:
     right: bool = False
     optional: int = 0
     """When the table is too narrow, the highest goes first; 0 never goes."""
+    sparse: bool = False
+    """It takes no room while all of its cells on screen are empty."""
 
 
 class Table(Panel, can_focus=True):
@@ -59,7 +61,7 @@ class Table(Panel, can_focus=True):
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not self.count:
-            return [[(self._empty, "muted")]]
+            return wrapped(self._empty, "muted", width)
         self._top = max(0, self.cursor - height + 2, min(self._top, self.cursor, self.count - height + 1))
         rows = self._fetch(self._top, min(self.count, self._top + height - 1))
         widths = self._widths(rows, width - 1)
@@ -75,6 +77,7 @@ class Table(Panel, can_focus=True):
         widths = {
             at: max(len(column.title), *(cell_len(cut(cells[at], 60)) for cells, _ in rows), 0)
             for at, column in enumerate(self._columns)
+            if not column.sparse or any(cells[at] for cells, _ in rows)
         }
 
         def excess() -> int:

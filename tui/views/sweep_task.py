@@ -1,0 +1,44 @@
+"""Feeds the Sweep view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kbench.engine.events import Event, Job, Progress
+from kbench.engine.jobs.sweep import Method, Sweep, Swept, sweep
+from kbench.engine.lab import Lab
+from kbench.engine.setup import Setup
+from kbench.engine.text import counted
+
+from .. import wording
+from ..driver import Driver, Task
+
+
+@dataclass(eq=False)
+class SweepTask(Task):
+    """Its points are added in place, as there may be 27,000 of them; the view copies what it needs."""
+
+    driver: Driver
+    setups: Sequence[Setup]
+    shapes: str
+    method: Method
+    view = "sweep"
+    points: dict[int, Swept] = field(default_factory=dict)
+    progress: Progress | None = None
+    result: Sweep | None = None
+
+    def job(self, lab: Lab) -> Job[str]:
+        self.result = result = yield from sweep(lab, self.setups, self.shapes, self.method)
+        self.progress, failures = None, [run for run in result.runs if not run.ok]
+        totals = map(wording.model_total, result.totals)
+        failed = [f"{len(failures):,} failed, as in: {failures[0].message}"] if failures else []
+        self.driver.say(
+            "; ".join([f"Swept {counted(len(result.runs), 'point')}", *totals, *failed]) + ".",
+            "warn" if failures else "good",
+        )
+        return "DONE" if len(failures) < len(result.runs) else "FAILED"
+
+    def see(self, event: Event) -> None:
+        if isinstance(event, Swept):
+            self.points[event.number] = event
+        elif isinstance(event, Progress):
+            self.progress = event
