@@ -18,6 +18,7 @@ from textual.binding import BindingType
 from textual.containers import Container
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 
 from kbench.engine.errors import UsageError
 from kbench.engine.events import Job
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
     from kbench.engine.jobs.tune import Plan
     from kbench.engine.lab import Lab
     from kbench.engine.record import Run
+
+    from .widgets.dialogs import Dialog
 
 T = TypeVar("T")
 _TERMINAL_S = 0.003
@@ -92,10 +95,17 @@ class KbenchApp(App[str]):
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self.view: View = LiveView()
         self._switched = 0.0
+        self.dialog: Dialog[Any] | None = None
         self._views = {"live": self.view}
         self._body = Container(self.view, id="body")
         self._top = Drawn(self._top_lines, id="top")
         self._bottom = Drawn(self._bottom_lines, id="bottom")
+
+    def get_default_screen(self) -> Screen[Any]:
+        """Textual would lay it out once before it applies the breakpoints, and so draw it twice."""
+        axes = zip(self.size, (self.HORIZONTAL_BREAKPOINTS, self.VERTICAL_BREAKPOINTS), strict=True)
+        classes = [[name for least, name in points or () if size >= least][-1] for size, points in axes]
+        return Screen(id="_default", classes=" ".join(classes))
 
     def compose(self) -> ComposeResult:
         yield self._top
@@ -105,11 +115,14 @@ class KbenchApp(App[str]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded:
             self._keys.put_nowait(event)
+        elif self.dialog and isinstance(event, events.MouseDown) and event.screen_offset not in self.dialog.region:
+            self.dialog.finish(None)
         else:
             await super().on_event(event)
 
     def on_ready(self) -> None:
         """The engine is imported only now, so that it does not hold up the first paint."""
+        self.stylesheet.read(Path(__file__).with_name("later.tcss"))
         self.run_worker(keyboard.feed(self, self._keys, super().on_event), name="keyboard")
         self.run_worker(self._work, name="engine", thread=True)
         self.theme_changed_signal.subscribe(self, lambda theme: themes.remember(theme.name))
@@ -191,16 +204,24 @@ class KbenchApp(App[str]):
             return await super().run_action(*action, **options)
         return True
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """An open dialog has the keyboard to itself."""
+        return not self.dialog or action == "quit"
+
     def refuse_launch(self, error: UsageError) -> None:
         self.soon(lambda: self.exit(str(error), return_code=2))
 
-    def ask(self, dialog: Screen[T | None], then: Callable[[T], object]) -> None:
+    def ask(self, dialog: Dialog[T], then: Callable[[T], object] = lambda answer: None) -> None:
         def answered(answer: T | None) -> None:
+            self.dialog = None
             if answer is not None:
                 with self.refusals():
                     then(answer)
 
-        self.push_screen(dialog, answered)
+        if self.dialog:
+            self.dialog.finish(None)
+        self.dialog = dialog
+        dialog.open(self.screen_stack[0], answered)
 
     def errand(self, job: Callable[[Lab], Job[T]], then: Callable[[T], object]) -> None:
         self.driver.errand(job, lambda result: self.soon(lambda: then(result)))
@@ -242,8 +263,8 @@ class KbenchApp(App[str]):
         self.view, self._switched = self._views[name], time.monotonic()
         for view in self._views.values():
             view.display = view is self.view
-        focusable = [each for each in self.view.walk_children(with_self=True) if getattr(each, "can_focus", False)]
-        self.screen_stack[0].set_focus(focusable[0])  # type: ignore[arg-type]
+        focusable = [each for each in self.view.walk_children(Widget) if each.can_focus]
+        self.screen_stack[0].set_focus(focusable[0])
         self.view.enter()
         self.paint()
 
@@ -275,7 +296,7 @@ class KbenchApp(App[str]):
         from .help import text
         from .widgets.dialogs import Pager
 
-        self.push_screen(Pager("Help", text(self.view)))
+        self.ask(Pager("Help", text(self.view)))
 
     def action_export(self) -> None:
         from .export import ask_where

@@ -4,22 +4,28 @@ Textual sends each key to the widget that has the focus as it arrives. In a quic
 opens a dialog would reach the view behind it, and act as commands.
 """
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
-from textual.app import App
 from textual.events import Key
 from textual.message_pump import MessagePump
 
+if TYPE_CHECKING:
+    from .app import KbenchApp
+
 _HOPS = 3
-"""A key becomes an action, which opens a screen, which then gives the focus."""
+"""A key becomes an action, which opens a dialog, which then gives the focus."""
 
 
-async def feed(app: App[Any], keys: asyncio.Queue[Key], dispatch: Callable[[Key], Awaitable[None]]) -> None:
+async def feed(app: KbenchApp, keys: asyncio.Queue[Key], dispatch: Callable[[Key], Awaitable[None]]) -> None:
     while True:
         key = await keys.get()
+        if app.dialog:
+            await app.dialog.ready.wait()
         typing = app.focused and app.focused.check_consume_key(key.key, key.character)
         await dispatch(key)
         for _ in range(0 if typing else _HOPS):

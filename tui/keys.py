@@ -113,7 +113,7 @@ def inspect(app: KbenchApp, case: Case) -> None:
     def show(reports: Sequence[Report]) -> None:
         app.driver.hush()
         app.paint()
-        app.push_screen(Pager("Inspect", wording.inspection(reports[0])))
+        app.ask(Pager("Inspect", wording.inspection(reports[0])))
 
     app.say("Inspecting…")
     app.errand(lambda lab: inspect(lab, setup), show)

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+from textual import events
+
 import kbench
 from kbench.engine.jobs.tune import Plan
 from kbench.engine.setup import Setup
@@ -190,6 +192,12 @@ async def test_the_mouse_and_the_palette_and_the_last_case(kernel_file):
         await user.measures()
         await user.pilot.click("#top", (user.screen.index("6 History"), 0))
         assert user.app.view.id == "history"
+        await user.press("question_mark", "1", "k", "tab", "ctrl+p")  # a dialog has the keyboard to itself
+        assert "─ Help" in user.screen and "─ Kernel" not in user.screen and user.app.view.id == "history"
+        await user.press("escape", "s", "tab", "7")
+        await user.until("✓ n=7")
+        await user.app.on_event(events.MouseDown(None, 0, 30, 0, 0, 1, False, False, False))
+        await user.until(lambda: "─ Shape" not in user.screen)
         await user.press("ctrl+p", *"Larger shape")
         await user.until("Take a larger shape")
         await user.pilot.pause(0.5)

@@ -177,7 +177,7 @@ class HistoryView(View):
     def on_table_chosen(self) -> None:
         with self.kbench.refusals():
             run = self._current()
-            self.app.push_screen(Pager(f"Run {run.id}", wording.run_report(run)))
+            self.kbench.ask(Pager(f"Run {run.id}", wording.run_report(run)))
 
     def action_filter(self) -> None:
         def narrow(words: str) -> None:

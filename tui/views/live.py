@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from kbench.engine.formats.documents import Document
 
 
-class LiveView(View, can_focus=True):
+class LiveView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(
             "m", "metric", "Metric", id="live.metric", tooltip="Switch the headline: GFLOPS, GB/s, items/s or time"
@@ -48,7 +48,8 @@ class LiveView(View, can_focus=True):
         self._spread = Drawn(self._histogram, id="distribution")
         self._machine = Drawn(lambda width, height: live_result.machine(self._state.run, width), id="machine")
         self._iterations, self._runs = Table("No sample yet.", id="iterations"), Table("No run yet.", id="runs")
-        self._iterations.can_focus = False
+        # The chart holds the focus: if the view did, every dialog would have all of its panels restyled.
+        self._rate.can_focus, self._iterations.can_focus = True, False
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._rate, self._result, id="first")
@@ -94,7 +95,7 @@ class LiveView(View, can_focus=True):
 
     def action_tables(self) -> None:
         self.toggle_class("-runs")
-        focus = self._runs if self.has_class("-runs") else self
+        focus = self._runs if self.has_class("-runs") else self._rate
         self.call_after_refresh(focus.focus)
 
     def action_baseline(self) -> None:

@@ -1,14 +1,14 @@
 """The three dialogs: type a value, pick one from a list, and read a long text."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
+from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from kbench.engine.errors import UsageError
@@ -20,45 +20,62 @@ from .table import Column, Table
 T = TypeVar("T")
 
 
-class Dialog(ModalScreen[T | None], Generic[T]):
-    AUTO_FOCUS = "*"
+class Dialog(Vertical, Generic[T]):
+    """A layer over the view. As a modal screen, it would have the whole terminal drawn again at every frame."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", show=False)]
 
-    def __init__(self, heading: str) -> None:
+    def __init__(self, heading: str, keys: str) -> None:
         super().__init__()
-        self._heading = heading
+        self.border_title, self.border_subtitle = Content(plain(heading)), keys
+        self.ready = asyncio.Event()
+        """Set once it takes keys."""
+        self._close: Callable[[T | None], None] | None = None
 
-    def frame(self, keys: str) -> Vertical:
-        frame = Vertical(classes="dialog")
-        frame.border_title, frame.border_subtitle = Content(plain(self._heading)), keys
-        return frame
+    def open(self, screen: Screen[Any], then: Callable[[T | None], object]) -> None:
+        """`then` gets the answer, or None."""
+        focused = screen.focused
 
-    def finish(self, result: T | None) -> None:
-        if self.is_current and self.app.screen is self:  # keys can arrive faster than a dialog closes
-            self.dismiss(result)
+        def close(answer: T | None) -> None:
+            self._close = None  # keys can arrive faster than a dialog goes
+            self.ready.set()
+            screen.set_focus(focused)
+            self.remove()
+            then(answer)
+
+        self._close = close
+        screen.mount(self)
+
+    def on_mount(self) -> None:
+        if self._close:
+            self.screen.set_focus(self.children[0])
+        self.ready.set()
+
+    def finish(self, answer: T | None) -> None:
+        if self._close:
+            self._close(answer)
 
     def action_leave(self) -> None:
         self.finish(None)
 
-    def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
-            self.finish(None)
+
+def _field(**options: Any) -> Input:
+    field = Input(compact=True, **options)
+    field.cursor_blink = False
+    return field
 
 
 class Prompt(Dialog[T]):
     """`read` turns the text into a value and its description, or raises UsageError, as the user types."""
 
     def __init__(self, heading: str, text: str, hint: str, read: Callable[[str], tuple[T, str]]) -> None:
-        super().__init__(heading)
+        super().__init__(heading, "enter: use · esc: cancel")
         self._text, self._hint, self._read = plain(text), hint, read
 
     def compose(self) -> ComposeResult:
-        with self.frame("enter: use · esc: cancel"):
-            field = Input(self._text, compact=True, max_length=1000)
-            field.cursor_blink = False
-            yield field
-            yield Static(id="verdict")
-            yield Static(Content(plain(self._hint)), classes="hint")
+        yield _field(value=self._text, max_length=1000)
+        yield Static(id="verdict")
+        yield Static(Content(plain(self._hint)), classes="hint")
 
     def _check(self, text: str) -> tuple[T] | None:
         verdict = self.query_one("#verdict", Static)
@@ -87,18 +104,15 @@ class Picker(Dialog[T]):
     ]
 
     def __init__(self, heading: str, options: Sequence[tuple[str, str, T]], current: int = 0) -> None:
-        super().__init__(heading)
+        super().__init__(heading, "type to narrow · enter: use · esc: cancel")
         self._options = self._shown = options
         self._table = _Options("Nothing matches.")
         self._table.cursor = current
         self._table.styles.height = min(16, len(options) + 1)
 
     def compose(self) -> ComposeResult:
-        with self.frame("type to narrow · enter: use · esc: cancel"):
-            field = Input(placeholder="filter", compact=True, max_length=200)
-            field.cursor_blink = False
-            yield field
-            yield self._table
+        yield _field(placeholder="filter", max_length=200)
+        yield self._table
 
     def on_mount(self) -> None:
         self._list("")
@@ -195,9 +209,8 @@ class Pager(Dialog[None]):
     ]
 
     def __init__(self, heading: str, text: str) -> None:
-        super().__init__(heading)
+        super().__init__(heading, "↑ ↓ page: scroll · esc: close")
         self._text = text
 
     def compose(self) -> ComposeResult:
-        with self.frame("↑ ↓ page: scroll · esc: close"):
-            yield Page(self._text)
+        yield Page(self._text)
