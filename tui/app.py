@@ -132,6 +132,7 @@ class KbenchApp(App[str]):
             self.order(Order(self.wanted, launch=True))
 
     def _work(self) -> None:
+        time.sleep(_TERMINAL_S)
         importlib.import_module(".keys", __package__)  # while the runner starts, or the first dialog would be slow
         self.driver.work()
 

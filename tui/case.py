@@ -13,9 +13,10 @@ from kbench.engine.protocol import Catalog, Config, Shape, Site
 from kbench.engine.setup import Setup, thread_count
 from kbench.engine.target import Target
 from kbench.engine.text import axes, counted, pairs
+from kbench.kernels import catalog
 from kbench.kernels.device import Device
 
-from .commands.options import builtin_targets
+from .commands.options import VARIANTS
 
 Change = tuple[Setup, str]
 """The new setup, and its description."""
@@ -132,7 +133,8 @@ class Case:
             sorted(self.catalog.problems.values(), key=lambda each: each.name != own.problem) if self.catalog else []
         )
         near = [replace(own, problem=each.name, variant=name) for each in problems for name in each.variants]
-        return list(dict.fromkeys([*near, *map(Target.of, builtin_targets())]))
+        builtin = [Target(problem=name, variant=variant) for name in catalog.names() for variant in VARIANTS]
+        return list(dict.fromkeys([*near, *builtin]))
 
     def with_kernel(self, target: Target) -> Change:
         own = self.setup.target

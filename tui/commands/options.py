@@ -19,14 +19,11 @@ VARIANTS = ("numba", "opencl", "reference")
 """Those that every built-in problem has."""
 
 
-def builtin_targets() -> list[str]:
-    return [f"{name}/{variant}" for name in catalog.names() for variant in VARIANTS]
-
-
 def _complete_target(context: object, parameter: object, typed: str) -> list[str]:
     """Without running anyone's code: built-in names, and files that could hold kernels."""
     files = [path for suffix in (".py", ".json", "/") for path in glob.glob(glob.escape(typed) + "*" + suffix)]
-    return [each for each in (*catalog.names(), *builtin_targets(), *sorted(files)) if each.startswith(typed)]
+    builtin = [f"{name}/{variant}" for name in catalog.names() for variant in VARIANTS]
+    return [each for each in (*catalog.names(), *builtin, *sorted(files)) if each.startswith(typed)]
 
 
 def target(name: str = "target", **more: Any) -> Decorator:

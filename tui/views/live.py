@@ -86,7 +86,8 @@ class LiveView(View):
 
     @property
     def _metrics(self) -> list[str]:
-        return [*(self._state.run.metrics if self._state.run else ()), "time"]
+        """Those of the latest run that got as far as having a case."""
+        return [*next((run.metrics for run in self._state.runs if run.ok), ()), "time"]
 
     def action_metric(self) -> None:
         metrics = self._metrics
@@ -110,6 +111,9 @@ class LiveView(View):
 
     def on_table_chosen(self, event: Table.Chosen) -> None:
         self.kbench.send_to_live(self._state.runs[event.row])
+
+    def on_mount(self) -> None:
+        self._entitle()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._entitle)

@@ -116,4 +116,9 @@ def _change(old: Run, new: Run) -> str:
         differing,
         lambda run: run.cache,
     )
-    return next((f"{words(old)} → {words(new)}" for words in aspects if words(old) != words(new)), "restart")
+    if not (words := next((each for each in aspects if each(old) != each(new)), None)):
+        return "restart"
+    bare = words is differing and old.config.get("workgroup") != new.config.get(
+        "workgroup"
+    )  # "64 → 128" could be a shape
+    return f"{'w ' * bare}{words(old)} → {words(new)}"

@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -52,6 +52,7 @@ class Panel(Widget):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._lines: Sequence[Line] = ()
+        self._drawn_for = Size()
         self._tones: dict[str, Style] = {}
         self._titles = ("", "")
 
@@ -61,7 +62,7 @@ class Panel(Widget):
     def redraw(self) -> None:
         """Only the rows that have changed are sent to the terminal."""
         if width := self.size.width:
-            before, self._lines = self._lines, self.draw(*self.size)
+            before, self._lines, self._drawn_for = self._lines, self.draw(*self.size), self.size
             pairs = enumerate(itertools.zip_longest(before, self._lines))
             if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new and y < self.size.height]:
                 self.refresh(*changed)
@@ -88,6 +89,12 @@ class Panel(Widget):
         if name not in self._tones:
             self._tones[name] = tones.style(self, name)
         return self._tones[name]
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual paints a new size before it tells of it, so that frame would be blank, or of the old size."""
+        if (size := self.size) != self._drawn_for and size.width:
+            self._lines, self._drawn_for = self.draw(*size), size
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         segments = []
