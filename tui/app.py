@@ -28,12 +28,11 @@ from kbench.engine.supervisor import Supervisor
 
 from . import bindings, chrome, keyboard, themes
 from .case import Case
-from .driver import Driver, Status, Task
+from .driver import Driver, Task
 from .views.live import LiveView
 from .views.live_state import LiveState, Order
 from .views.view import View
 from .watcher import Watcher
-from .widgets.panel import Drawn, Line
 
 if TYPE_CHECKING:
     from kbench.engine.jobs.tune import Plan
@@ -94,12 +93,10 @@ class KbenchApp(App[str]):
         self.baseline: Run | None = None
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self.view: View = LiveView()
-        self._switched = 0.0
         self.dialog: Dialog[Any] | None = None
         self._views = {"live": self.view}
         self._body = Container(self.view, id="body")
-        self._top = Drawn(self._top_lines, id="top")
-        self._bottom = Drawn(self._bottom_lines, id="bottom")
+        self._top, self._bottom = chrome.Top(self), chrome.Bottom(self)
 
     def get_default_screen(self) -> Screen[Any]:
         """Textual would lay it out once before it applies the breakpoints, and so draw it twice."""
@@ -115,7 +112,7 @@ class KbenchApp(App[str]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded:
             self._keys.put_nowait(event)
-        elif self.dialog and isinstance(event, events.MouseDown) and event.screen_offset not in self.dialog.region:
+        elif self.dialog and isinstance(event, events.MouseDown) and not self.dialog.region.contains(event.x, event.y):
             self.dialog.finish(None)
         else:
             await super().on_event(event)
@@ -143,24 +140,6 @@ class KbenchApp(App[str]):
     def on_unmount(self) -> None:
         self.driver.close()
         self.watcher.close()
-
-    def _top_lines(self, width: int, height: int) -> list[Line]:
-        recorded = self.view.id == "tune" and self.launch.replay
-        case = (
-            [(f" RECORDED  {self.launch.replay}: nothing is measured or stored", "warn")]
-            if recorded
-            else chrome.case_bar(self.case, self.live.run, width)
-        )
-        return [chrome.tabs(str(self.view.id), self.driver.activity, width), case]
-
-    def _bottom_lines(self, width: int, height: int) -> list[Line]:
-        """What was said of another view's job stays behind at a switch of views."""
-        status = self.driver.status
-        news = status.view == self.view.id or status.said > self._switched
-        lines = [*chrome.status_lines(status if news else Status(), width), chrome.hints(self.view.hints(), width)]
-        if len(lines) != height:
-            self._bottom.styles.height = len(lines)
-        return lines
 
     def paint(self) -> None:
         self._top.redraw()
@@ -261,7 +240,7 @@ class KbenchApp(App[str]):
             module = importlib.import_module(f".views.{name}", __package__)
             self._views[name] = getattr(module, f"{name.title()}View")()
             await self._body.mount(self._views[name])
-        self.view, self._switched = self._views[name], time.monotonic()
+        self.view, self._bottom.switched = self._views[name], time.monotonic()
         for view in self._views.values():
             view.display = view is self.view
         focusable = [each for each in self.view.walk_children(Widget) if each.can_focus]

@@ -10,16 +10,49 @@ from kbench.engine.text import axes, counted, minutes, pairs, shape_brief
 
 from . import wording
 from .case import Case
-from .driver import Activity, Status
-from .widgets.panel import Line, Piece, cut, spread, width_of, wrapped
+from .driver import Activity
+from .widgets.panel import Line, Panel, Piece, cut, spread, width_of, wrapped
 
 if TYPE_CHECKING:
     from kbench.engine.record import Run
+
+    from .app import KbenchApp
 
 VIEWS = ("live", "tune", "sweep", "compare", "roofline", "history")
 Hint = tuple[str, str, str]
 """A key as shown, its word, and its action."""
 _SOURCES = {"calculator": "untuned", "table": "untuned", "nearest": "nearest tuned", "tuned": "tuned"}
+
+
+class Top(Panel):
+    def __init__(self, app: KbenchApp) -> None:
+        super().__init__(id="top")
+        self._kbench = app
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        app = self._kbench
+        case = (
+            [(f" RECORDED  {app.launch.replay}: nothing is measured or stored", "warn")]
+            if app.view.id == "tune" and app.launch.replay
+            else case_bar(app.case, app.live.run, width)
+        )
+        return [tabs(str(app.view.id), app.driver.activity, width), case]
+
+
+class Bottom(Panel):
+    def __init__(self, app: KbenchApp) -> None:
+        super().__init__(id="bottom")
+        self._kbench = app
+        self.switched = 0.0
+        """When the view last changed. What was said before that, of another view's job, is not shown."""
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        status, view = self._kbench.driver.status, self._kbench.view
+        text = status.text if status.view == view.id or status.said > self.switched else ""
+        said = wrapped(cut(text, width - 2) if status.one_line else text, status.tone, width - 2)[:3] or [[]]
+        if len(said) + 1 != height:
+            self.styles.height = len(said) + 1
+        return [*([(" ", "text"), *line] for line in said), hints(view.hints(), width)]
 
 
 def tabs(view: str, activity: Activity, width: int) -> Line:
@@ -84,11 +117,6 @@ def _check(run: Run | None, brief: int) -> Line:
     if not run.ok:
         return [(f"✗ {wording.status(run)} ", "bad")]
     return [("✓ verified " if brief < 2 else "✓ ", "good")] if run.verified else [("? UNVERIFIED ", "warn")]
-
-
-def status_lines(status: Status, width: int) -> list[Line]:
-    text = cut(status.text, width - 2) if status.one_line else status.text
-    return [[(" ", "text"), *line] for line in wrapped(text, status.tone, width - 2)[:3]] or [[]]
 
 
 def pressing(*keys: tuple[str, str]) -> list[Hint]:

@@ -105,6 +105,13 @@ def params(app: KbenchApp, case: Case) -> None:
     _prompt(app, "Parameters", pairs(case.params()), hint, case.with_params, exact=True)
 
 
+def transfers(app: KbenchApp, case: Case) -> None:
+    if case.known.variant.kind != "opencl":
+        raise UsageError(f"{case.known.target} runs on the host, so it has no transfers to time")
+    timed = not case.setup.transfers
+    app.run_live(replace(case.setup, transfers=timed), f"transfers {'on' if timed else 'off'}")
+
+
 def inspect(app: KbenchApp, case: Case) -> None:
     from kbench.engine.jobs.inspect import inspect
 
@@ -124,11 +131,13 @@ def _step(change: Callable[[Case], Setup], exact: bool = False) -> Callable[[Kbe
 
 
 ACTIONS: dict[str, Callable[[KbenchApp, Case], None]] = {
-    **{action.__name__: action for action in (kernel, device, dtype, shape, workgroup, threads, params, inspect)},
+    **{
+        action.__name__: action
+        for action in (kernel, device, dtype, shape, workgroup, threads, params, transfers, inspect)
+    },
     "smaller": _step(lambda case: case.scaled(-1)[0]),
     "larger": _step(lambda case: case.scaled(1)[0]),
     "previous": _step(lambda case: case.stepped(-1)[0], exact=True),
     "next": _step(lambda case: case.stepped(1)[0], exact=True),
     "cache": _step(lambda case: replace(case.setup, cache="warm" if case.setup.cache == "cold" else "cold")),
-    "transfers": _step(lambda case: replace(case.setup, transfers=not case.setup.transfers)),
 }

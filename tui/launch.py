@@ -39,6 +39,7 @@ def main(target: str | None, max_iters: str | None, max_time: str | None, replay
 
         gc.freeze()
         gc.enable()
+        sys.setswitchinterval(0.001)  # a key waits this long for the worker thread at each of its many steps
         app = KbenchApp(Launch(setup, target is not None, limits, plan, replay), runner)
         if refusal := app.run():
             raise UsageError(refusal)

@@ -32,6 +32,7 @@ _SOURCES = {
     "default": "the defaults",
     "given": "as given",
 }
+_PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 _BASELINES = {"default": "the default", "auto": "the driver's choice"}
 
 
@@ -40,7 +41,10 @@ def headline(run: Run, metric: str | None = None) -> str:
     if not run.time_ns:
         return "-" if run.ok else str(run.status)
     metric = metric or next(iter(run.metrics), "time")
-    return f"{figure(run.rate(metric))} {METRICS[metric]}" if metric in run.metrics else duration(run.median_ns)
+    if metric not in run.metrics or not (rate := run.rate(metric)):
+        return duration(run.median_ns)
+    scale, prefix = next((each for each in _PREFIXES if metric == "items_per_s" and rate >= each[0]), (1, ""))
+    return f"{figure(rate / scale)}{prefix} {METRICS[metric]}"
 
 
 def uncertainty(run: Run) -> str:

@@ -73,6 +73,11 @@ def test_tabs_keep_their_places_and_the_state_always_shows(width):
     assert all(len(line) == width and "●" in line for line in lines)
 
 
+@pytest.mark.parametrize(("time_ns", "words"), [(10, "4.70G items/s"), (1e6, "47.0k items/s"), (1e9, "47.0 items/s")])
+def test_an_item_rate_has_no_exponent(time_ns, words):
+    assert wording.headline(timed(time_ns, work=Work(items=47))) == words
+
+
 def test_the_one_line_result_drops_whole_parts():
     state = LiveState(runs=[timed(50, error=0.01)], previous=timed(100))
     assert live_result.summary(state, None, "gflops", 74) == "20.0 GFLOPS ±1.0% · 50.0 ns · vs previous: 2.00× faster"

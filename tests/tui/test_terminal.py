@@ -50,7 +50,7 @@ def test_leaving_during_an_endless_kernel(kernel_file, program, key):
 
 def test_no_color_and_keys_typed_in_one_burst(kernel_file):
     child = spawn("kbench-tui", f"{kernel_file()}:double/good", NO_COLOR="1")
-    child.expect("Verified; measuring")
+    child.expect("samples")
     child.send("s4321\r")
     child.expect("1024 → 4321")
     colours = re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", child.before)

@@ -199,7 +199,7 @@ class CompareView(View):
                     wording.shape(each.b),
                     f"{each.speedup:.3f}×" if each.speedup else "-",
                     f"{each.low:.3f} to {each.high:.3f}" if each.low else "-",
-                    each.verdict,
+                    each.verdict if each.speedup else "failed",
                 ),
                 _TONES[each.verdict],
             )

@@ -103,7 +103,7 @@ class HeatMap(Panel, can_focus=True):
         if not (run := self._trials[row]).ok:
             return f"✗ {_FAILURES.get(run.status, run.status)}", "bad"
         leader = next(iter(self._marks), row)
-        share = 1 if row in self._marks else min(1, score(self._trials[leader]) / score(run))
+        share = min(1, score(self._trials[leader]) / score(run))
         shade = next(glyph for least, glyph in _SHADES if share >= least)
         value = figure(run.rate(run.metrics[0])) if run.metrics else duration(score(run)).replace(" ", "")
         return f"{shade} {value}{self._marks.get(row, '')}", HEAT[round(share**2 * (len(HEAT) - 1))]

@@ -46,6 +46,13 @@ def wrapped(text: str, tone: str, width: int) -> list[Line]:
     return [[(line, tone)] for line in lines]
 
 
+def retitle(widget: Widget, title: str, subtitle: str) -> None:
+    """Setting a title draws the whole widget again, even if it is the same."""
+    for name, text in (("border_title", title), ("border_subtitle", subtitle)):
+        if (content := Content(plain(text))).markup != (getattr(widget, name) or ""):
+            setattr(widget, name, content)
+
+
 class Panel(Widget):
     ALLOW_SELECT = False
 
@@ -54,7 +61,6 @@ class Panel(Widget):
         self._lines: Sequence[Line] = ()
         self._drawn_for = Size()
         self._tones: dict[str, Style] = {}
-        self._titles = ("", "")
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
         raise NotImplementedError
@@ -68,11 +74,7 @@ class Panel(Widget):
                 self.refresh(*changed)
 
     def entitle(self, title: str, subtitle: str = "") -> None:
-        if title != self._titles[0]:
-            self.border_title = Content(plain(title))
-        if subtitle != self._titles[1]:
-            self.border_subtitle = Content(plain(subtitle))
-        self._titles = title, subtitle
+        retitle(self, title, subtitle)
 
     def on_resize(self) -> None:
         self.redraw()

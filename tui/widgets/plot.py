@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.style import Style
-from textual.content import Content
 from textual_plot import AxisFormatter, HiResMode, PlotWidget
-
-from kbench.engine.text import plain
 
 from . import tones
 from .bars import round_up, tick
-from .panel import Drawn, wrapped
+from .panel import Drawn, retitle, wrapped
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
 
     def entitle(self, title: str, subtitle: str = "") -> None:
-        self.border_title, self.border_subtitle = Content(plain(title)), Content(plain(subtitle))
+        retitle(self, title, subtitle)
         self.blank.entitle(title)
         self.blank.redraw()
 
