@@ -107,7 +107,7 @@ def params(app: KbenchApp, case: Case) -> None:
 
 def transfers(app: KbenchApp, case: Case) -> None:
     if case.known.variant.kind != "opencl":
-        raise UsageError(f"{case.known.target} runs on the host, so it has no transfers to time")
+        raise UsageError("only an OpenCL kernel has transfers to time")
     timed = not case.setup.transfers
     app.run_live(replace(case.setup, transfers=timed), f"transfers {'on' if timed else 'off'}")
 

@@ -90,7 +90,7 @@ async def test_keys_change_the_case_and_bad_input_leaves_the_run_going(opencl, k
         assert (await user.measures("k", *"double/reference", "enter")).shape == {"n": 1009}
         assert (await user.measures("c")).cache == "cold"
         await user.press("x")
-        await user.until("has no transfers to time")
+        await user.until("only an OpenCL kernel has transfers")
         await user.press("m")
         await user.until("GB/s")
         await user.press("d")

@@ -1,5 +1,6 @@
 """Sweep: rate against size for several targets, drawn as the points arrive."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +36,8 @@ _COLUMNS = (
     Column("median", True, 1),
     Column("check"),
 )
-_REPLOT_S = 1.0
+_REPLOT_S = 0.7
+"""At first. A key waits while the plot is drawn, and each new point changes it less, so the gaps grow."""
 _HINT = "Press space to time the current kernel and its reference by size. s chooses the shapes, and a the targets."
 
 
@@ -137,7 +139,7 @@ class SweepView(View):
         self._table.entitle("Points", "enter: use in Live")
         running = self.kbench.driver.runs("sweep")
         progress = task.progress if task and running else None
-        if not progress or time.monotonic() - self._plotted > _REPLOT_S * (1 + len(points) / 5000):
+        if not progress or time.monotonic() - self._plotted > _REPLOT_S * (1 + math.sqrt(len(points)) / 10):
             self._plotted, ordered = time.monotonic(), [points[number] for number in self._order]
             self._series = curves(ordered, self._sizes)
             self._plot.show(list(self._series.values()), cache_marks(ordered, self._sizes) if self._on_host else [])
