@@ -17,6 +17,7 @@ from kbench.tui.views.live_state import LiveState
 from kbench.tui.views.tune_standings import Standings
 from kbench.tui.views.tune_task import TuneState
 from kbench.tui.widgets import bars
+from kbench.tui.widgets.panel import cut
 
 
 def timed(median_ns, error=0.001, mhz=3000, **more):
@@ -76,6 +77,11 @@ def test_tabs_keep_their_places_and_the_state_always_shows(width):
 @pytest.mark.parametrize(("time_ns", "words"), [(10, "4.70G items/s"), (1e6, "47.0k items/s"), (1e9, "47.0 items/s")])
 def test_an_item_rate_has_no_exponent(time_ns, words):
     assert wording.headline(timed(time_ns, work=Work(items=47))) == words
+
+
+@pytest.mark.parametrize(("width", "shown"), [(11, "KC=512 MR=4"), (7, "KC=512…"), (6, "KC=…")])
+def test_a_number_is_cut_whole(width, shown):
+    assert cut("KC=512 MR=4", width) == shown
 
 
 def test_the_one_line_result_drops_whole_parts():

@@ -16,7 +16,7 @@ from ..widgets.tones import HEAT
 from .tune_projection import Cell, Projection
 
 LEGEND = "░▒▓█ slow to fast  * best  = tied  ✗ failed  · untried"
-_WIDTHS = (10, 20)
+_WIDTHS = (9, 20)
 _MAX_HEIGHT = 5
 _SHADES = ((0.95, "█"), (0.8, "▓"), (0.5, "▒"), (0.0, "░"))
 """These tell the tiles apart where there is no colour."""

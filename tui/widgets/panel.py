@@ -30,9 +30,12 @@ def width_of(line: Line) -> int:
 
 
 def cut(text: str, width: int) -> str:
-    """At most `width` cells, with a mark where something was left out."""
+    """At most `width` cells, with a mark where something was left out. Half a number would read as another."""
     text = plain(text).replace("\n", " ")
-    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
+    if cell_len(text) <= width:
+        return text
+    kept = set_cell_size(text, max(0, width - 1))
+    return (kept.rstrip("0123456789") if text[len(kept) :][:1].isdigit() else kept) + "…"
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
