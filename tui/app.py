@@ -18,6 +18,7 @@ from textual.binding import BindingType
 from textual.containers import Container
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 
 from kbench.engine.errors import UsageError
 from kbench.engine.events import Job
@@ -25,19 +26,20 @@ from kbench.engine.setup import Setup
 from kbench.engine.stopping import Limits
 from kbench.engine.supervisor import Supervisor
 
-from . import bindings, chrome, keyboard
+from . import bindings, chrome, keyboard, themes
 from .case import Case
-from .driver import Driver
+from .driver import Driver, Task
 from .views.live import LiveView
-from .views.live_state import LiveState
+from .views.live_state import LiveState, Order
 from .views.view import View
 from .watcher import Watcher
-from .widgets.panel import Drawn, Line, wrapped
 
 if TYPE_CHECKING:
     from kbench.engine.jobs.tune import Plan
     from kbench.engine.lab import Lab
     from kbench.engine.record import Run
+
+    from .widgets.dialogs import Dialog
 
 T = TypeVar("T")
 _TERMINAL_S = 0.003
@@ -79,6 +81,8 @@ class KbenchApp(App[str]):
 
     def __init__(self, launch: Launch, runner: Supervisor | None = None) -> None:
         super().__init__()
+        if (theme := themes.remembered()) in self.available_themes:
+            self.theme = theme
         self.launch, self.defaults = launch, launch.setup
         self.driver = Driver(runner or Supervisor(), self._paint_and_wait)
         self.watcher = Watcher(lambda path: self.soon(lambda: self._saved(path)))
@@ -89,10 +93,16 @@ class KbenchApp(App[str]):
         self.baseline: Run | None = None
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self.view: View = LiveView()
+        self.dialog: Dialog[Any] | None = None
         self._views = {"live": self.view}
         self._body = Container(self.view, id="body")
-        self._top = Drawn(self._top_lines, id="top")
-        self._bottom = Drawn(self._bottom_lines, id="bottom")
+        self._top, self._bottom = chrome.Top(self), chrome.Bottom(self)
+
+    def get_default_screen(self) -> Screen[Any]:
+        """Textual would lay it out once before it applies the breakpoints, and so draw it twice."""
+        axes = zip(self.size, (self.HORIZONTAL_BREAKPOINTS, self.VERTICAL_BREAKPOINTS), strict=True)
+        classes = [[name for least, name in points or () if size >= least][-1] for size, points in axes]
+        return Screen(id="_default", classes=" ".join(classes))
 
     def compose(self) -> ComposeResult:
         yield self._top
@@ -102,17 +112,26 @@ class KbenchApp(App[str]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded:
             self._keys.put_nowait(event)
+        elif self.dialog and isinstance(event, events.MouseDown) and not self.dialog.region.contains(event.x, event.y):
+            self.dialog.finish(None)
         else:
             await super().on_event(event)
 
     def on_ready(self) -> None:
         """The engine is imported only now, so that it does not hold up the first paint."""
+        self.stylesheet.read(Path(__file__).with_name("later.tcss"))
         self.run_worker(keyboard.feed(self, self._keys, super().on_event), name="keyboard")
-        self.run_worker(self.driver.work, name="engine", thread=True)
+        self.run_worker(self._work, name="engine", thread=True)
+        self.theme_changed_signal.subscribe(self, lambda theme: themes.remember(theme.name))
         if self.launch.replay:
             self.call_later(self._open_tuning)
         else:
-            self.run_live(self.wanted, launch=True)
+            self.order(Order(self.wanted, launch=True))
+
+    def _work(self) -> None:
+        time.sleep(_TERMINAL_S)
+        importlib.import_module(".keys", __package__)  # while the runner starts, or the first dialog would be slow
+        self.driver.work()
 
     async def _open_tuning(self) -> None:
         await self.action_view("tune")
@@ -121,22 +140,6 @@ class KbenchApp(App[str]):
     def on_unmount(self) -> None:
         self.driver.close()
         self.watcher.close()
-
-    def _top_lines(self, width: int, height: int) -> list[Line]:
-        recorded = self.view.id == "tune" and self.launch.replay
-        case = (
-            [(f" RECORDED  {self.launch.replay}: nothing is measured or stored", "warn")]
-            if recorded
-            else chrome.case_bar(self.case, self.live.run, width)
-        )
-        return [chrome.tabs(str(self.view.id), self.driver.activity, width), case]
-
-    def _bottom_lines(self, width: int, height: int) -> list[Line]:
-        status = self.driver.status
-        said = wrapped(status.text, status.tone, width - 2)[:3] or [[]]
-        if len(said) + 1 != height:
-            self._bottom.styles.height = len(said) + 1
-        return [*([(" ", "text"), *line] for line in said), chrome.hints(self.view.hints(), width)]
 
     def paint(self) -> None:
         self._top.redraw()
@@ -175,26 +178,47 @@ class KbenchApp(App[str]):
         except UsageError as error:
             self.say(str(error), "bad")
 
+    async def run_action(self, *action: Any, **options: Any) -> bool:
+        """Every key, click and palette entry comes this way, so any action may refuse by raising UsageError."""
+        with self.refusals():
+            return await super().run_action(*action, **options)
+        return True
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """An open dialog has the keyboard to itself."""
+        return not self.dialog or action == "quit"
+
     def refuse_launch(self, error: UsageError) -> None:
         self.soon(lambda: self.exit(str(error), return_code=2))
 
-    def ask(self, dialog: Screen[T | None], then: Callable[[T], object]) -> None:
+    def ask(self, dialog: Dialog[T], then: Callable[[T], object] = lambda answer: None) -> None:
         def answered(answer: T | None) -> None:
+            self.dialog = None
             if answer is not None:
                 with self.refusals():
                     then(answer)
 
-        self.push_screen(dialog, answered)
+        if self.dialog:
+            self.dialog.finish(None)
+        self.dialog = dialog
+        dialog.open(self.screen_stack[0], answered)
 
     def errand(self, job: Callable[[Lab], Job[T]], then: Callable[[T], object]) -> None:
         self.driver.errand(job, lambda result: self.soon(lambda: then(result)))
 
-    def run_live(self, setup: Setup | None, **how: Any) -> None:
-        """`how` is the rest of a live_task.Order."""
-        self.wanted = setup
-        self.driver.start(lambda: _live_task(self, setup, how))
-        if not how.get("launch"):
+    def run_live(self, setup: Setup | None, cause: str = "", exact: bool = False) -> None:
+        self.order(Order(setup, cause, exact))
+
+    def order(self, order: Order) -> None:
+        def task() -> Task:
+            from .views.live_task import LiveTask
+
+            return LiveTask(self, order)
+
+        self.wanted = setup = order.setup
+        if not order.launch:
             self.say(f"Starting {setup.target if setup else 'again'}…", "muted")
+        self.driver.start(task)
 
     def send_to_live(self, run: Run) -> None:
         from kbench.engine import history
@@ -209,38 +233,35 @@ class KbenchApp(App[str]):
                 f"{path.name} was saved. This job ends with the version that it began with; r starts anew.", "warn"
             )
         else:
-            self.run_live(self.wanted, cause=f"saved {path.name}", saved=True)
+            self.order(Order(self.wanted, f"saved {path.name}", saved=True))
 
     async def action_view(self, name: str) -> None:
         if name not in self._views:
             module = importlib.import_module(f".views.{name}", __package__)
             self._views[name] = getattr(module, f"{name.title()}View")()
             await self._body.mount(self._views[name])
-        self.view = self._views[name]
+        self.view, self._bottom.switched = self._views[name], time.monotonic()
         for view in self._views.values():
             view.display = view is self.view
-        focusable = [each for each in self.view.walk_children(with_self=True) if getattr(each, "can_focus", False)]
-        self.screen_stack[0].set_focus(focusable[0])  # type: ignore[arg-type]
+        focusable = [each for each in self.view.walk_children(Widget) if each.can_focus]
+        self.screen_stack[0].set_focus(focusable[0])
         self.view.enter()
         self.paint()
 
     def action_space(self) -> None:
-        activity = self.driver.activity
-        if activity.running and activity.view == self.view.id:
+        if self.driver.runs(self.view.id):
             self.driver.toggle_pause()
             self.say("Paused. The kernel is not running." if self.driver.activity.paused else "Resumed.")
         else:
             self.action_restart(fresh=False)
 
     def action_restart(self, fresh: bool = True) -> None:
-        with self.refusals():
-            self.view.begin(fresh)
+        self.view.begin(fresh)
 
     def action_case(self, name: str) -> None:
         from .keys import ACTIONS
 
-        with self.refusals():
-            ACTIONS[name](self, self.asked_case)
+        ACTIONS[name](self, self.asked_case)
 
     @property
     def asked_case(self) -> Case:
@@ -255,7 +276,7 @@ class KbenchApp(App[str]):
         from .help import text
         from .widgets.dialogs import Pager
 
-        self.push_screen(Pager("Help", text(self.view)))
+        self.ask(Pager("Help", text(self.view)))
 
     def action_export(self) -> None:
         from .export import ask_where
@@ -267,9 +288,3 @@ class KbenchApp(App[str]):
 
         yield from commands(self)
         yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
-
-
-def _live_task(app: KbenchApp, setup: Setup | None, how: dict[str, Any]) -> Any:
-    from .views.live_task import LiveTask, Order
-
-    return LiveTask(app, Order(setup, app.launch.limits, **how))

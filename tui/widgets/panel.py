@@ -3,6 +3,7 @@
 All text passes through `plain` and is never parsed, so nothing from a user's file can act as markup or an escape.
 """
 
+import itertools
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -28,9 +30,12 @@ def width_of(line: Line) -> int:
 
 
 def cut(text: str, width: int) -> str:
-    """At most `width` cells, with a mark where something was left out."""
+    """At most `width` cells, with a mark where something was left out. Half a number would read as another."""
     text = plain(text).replace("\n", " ")
-    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
+    if cell_len(text) <= width:
+        return text
+    kept = set_cell_size(text, max(0, width - 1))
+    return (kept.rstrip("0123456789") if text[len(kept) :][:1].isdigit() else kept) + "…"
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
@@ -44,34 +49,35 @@ def wrapped(text: str, tone: str, width: int) -> list[Line]:
     return [[(line, tone)] for line in lines]
 
 
+def retitle(widget: Widget, title: str, subtitle: str) -> None:
+    """Setting a title draws the whole widget again, even if it is the same."""
+    for name, text in (("border_title", title), ("border_subtitle", subtitle)):
+        if (content := Content(plain(text))).markup != (getattr(widget, name) or ""):
+            setattr(widget, name, content)
+
+
 class Panel(Widget):
     ALLOW_SELECT = False
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._lines: Sequence[Line] = ()
+        self._drawn_for = Size()
         self._tones: dict[str, Style] = {}
-        self._titles = ("", "")
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
-        """The lines for this size. By default, those last given to `set_lines`."""
-        return self._lines
+        raise NotImplementedError
 
     def redraw(self) -> None:
-        if self.size.width:
-            self.set_lines(self.draw(*self.size))
-
-    def set_lines(self, lines: Sequence[Line]) -> None:
-        if lines != self._lines:
-            self._lines = lines
-            self.refresh()
+        """Only the rows that have changed are sent to the terminal."""
+        if width := self.size.width:
+            before, self._lines, self._drawn_for = self._lines, self.draw(*self.size), self.size
+            pairs = enumerate(itertools.zip_longest(before, self._lines))
+            if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new and y < self.size.height]:
+                self.refresh(*changed)
 
     def entitle(self, title: str, subtitle: str = "") -> None:
-        if title != self._titles[0]:
-            self.border_title = Content(plain(title))
-        if subtitle != self._titles[1]:
-            self.border_subtitle = Content(plain(subtitle))
-        self._titles = title, subtitle
+        retitle(self, title, subtitle)
 
     def on_resize(self) -> None:
         self.redraw()
@@ -88,6 +94,12 @@ class Panel(Widget):
         if name not in self._tones:
             self._tones[name] = tones.style(self, name)
         return self._tones[name]
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual paints a new size before it tells of it, so that frame would be blank, or of the old size."""
+        if (size := self.size) != self._drawn_for and size.width:
+            self._lines, self._drawn_for = self.draw(*size), size
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         segments = []
