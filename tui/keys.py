@@ -13,8 +13,8 @@ from kbench.engine.setup import NO_OPENCL, Setup
 from kbench.engine.text import axes, pairs
 from kbench.kernels.device import Device
 
-from . import wording
 from .case import Case, Change
+from .reports import inspection
 from .widgets.dialogs import Pager, Picker, Prompt
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def inspect(app: KbenchApp, case: Case) -> None:
     def show(reports: Sequence[Report]) -> None:
         app.driver.hush()
         app.paint()
-        app.ask(Pager("Inspect", wording.inspection(reports[0])))
+        app.ask(Pager("Inspect", inspection(reports[0])))
 
     app.say("Inspecting…")
     app.errand(lambda lab: inspect(lab, setup), show)

@@ -4,7 +4,7 @@ import pytest
 from kbench.engine import rounds, stats
 from kbench.engine.record import Run
 from kbench.engine.tally import Tally
-from kbench.tui.wording import statistics_block
+from kbench.tui.reports import statistics_block
 
 VECTOR = np.array([12, 10, 11, 10, 13, 250, 12, 11, 14, 10, 9, 15]) * 1e3
 

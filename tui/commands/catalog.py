@@ -14,7 +14,7 @@ import click
 from kbench.engine.errors import UsageError
 from kbench.engine.text import axes, byte_size, counted, plain
 
-from .. import wording
+from ..reports import aligned
 from . import options, shell
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _variant_rows(prefix: str, problem: ProblemInfo) -> list[dict[str, Any]]:
 def _problem_text(prefix: str, problem: ProblemInfo) -> str:
     rows = [("  " + row["target"], row["kind"], row["parameters"]) for row in _variant_rows(prefix, problem)]
     summary = f": {problem.summary}" if problem.summary else ""
-    return f"{problem.name}{summary}\n  shape {_shape_words(problem) or '(none)'}" + wording.aligned(("", "", ""), rows)
+    return f"{problem.name}{summary}\n  shape {_shape_words(problem) or '(none)'}" + aligned(("", "", ""), rows)
 
 
 @click.command()

@@ -11,6 +11,7 @@ from kbench.engine.text import config_brief, duration, figure, pairs
 from kbench.kernels import catalog
 
 from .. import wording
+from ..reports import aligned
 from . import options, shell
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def _comparison_text(comparison: Comparison) -> str:
         )
         for side, run in (("A", comparison.a), ("B", comparison.b))
     ]
-    table = wording.aligned(("", "target", "shape", "config", "median", "rate", "check", "run"), rows, right=(4, 5, 7))
+    table = aligned(("", "target", "shape", "config", "median", "rate", "check", "run"), rows, right=(4, 5, 7))
     how = f", over {comparison.rounds} interleaved rounds" if comparison.rounds else ""
     return "\n".join([table, wording.verdict(comparison) + how, *(f"  note: {note}" for note in comparison.notes)])
 
@@ -113,7 +114,7 @@ def _report_text(functions: Sequence[Function]) -> list[str]:
     ]
     header = ("function", "kernel", "sizes", "ref GFLOPS", "GFLOPS", "ref GB/s", "GB/s", "ratio", "geomean", "failed")
     return [
-        wording.aligned(header, rows, right=range(2, 10)),
+        aligned(header, rows, right=range(2, 10)),
         "",
         "Ratios are the reference's time over the kernel's: above 1, the kernel is faster.",
     ]

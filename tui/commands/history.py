@@ -13,6 +13,7 @@ from kbench.engine.errors import UsageError
 from kbench.engine.text import config_brief, shape_brief
 
 from .. import wording
+from ..reports import aligned, run_report
 from . import options, shell
 from .run import show_runs
 
@@ -65,7 +66,7 @@ def history(
                 history.delete(store, runs[0])
                 return shell.warn(f"deleted run {runs[0].id}")
         if not rerun:
-            return shell.emit(format, of_runs(runs), lambda: wording.run_report(runs[0]) if name else _listing(runs))
+            return shell.emit(format, of_runs(runs), lambda: run_report(runs[0]) if name else _listing(runs))
     with shell.laboratory(format) as lab:
         from kbench.engine.jobs.run import run_all
         from kbench.engine.stopping import Limits
@@ -89,4 +90,4 @@ def _listing(runs: Sequence[Run]) -> str:
         for run in runs
     ]
     header = ("id", "when", "kind", "target", "shape", "config", "rate", "check", "label")
-    return wording.aligned(header, rows, right=(0, 6)) if rows else "No stored run matches."
+    return aligned(header, rows, right=(0, 6)) if rows else "No stored run matches."

@@ -10,6 +10,7 @@ import click
 from kbench.engine.text import figure, shape_brief
 
 from .. import wording
+from ..reports import aligned
 from . import options, shell
 
 if TYPE_CHECKING:
@@ -43,6 +44,4 @@ def _roofline_text(roofs: Sequence[Roofs], placed: Sequence[tuple[Run, Placement
         (run.id, run.target, shape_brief(run.shape), wording.headline(run), wording.placement(place))
         for run, place in placed
     ]
-    return lines + (
-        ["", wording.aligned(("run", "target", "shape", "rate", "roof"), rows, right=(0, 3))] if rows else []
-    )
+    return lines + (["", aligned(("run", "target", "shape", "rate", "roof"), rows, right=(0, 3))] if rows else [])

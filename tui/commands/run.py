@@ -10,6 +10,7 @@ import click
 from kbench.engine.text import counted, duration, pairs
 
 from .. import wording
+from ..reports import aligned, inspection, run_report
 from . import options, shell
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def run(target: str, max_iters: str | None, max_time: str | None, format: str, *
 def show_runs(runs: Sequence[Run], format: str) -> None:
     from kbench.engine.formats.documents import of_runs
 
-    shell.emit(format, of_runs(runs), lambda: "\n\n".join([*map(wording.run_report, runs), *_ranking(runs)]))
+    shell.emit(format, of_runs(runs), lambda: "\n\n".join([*map(run_report, runs), *_ranking(runs)]))
     shell.conclude(runs, format)
 
 
@@ -53,9 +54,7 @@ def _ranking(runs: Sequence[Run]) -> list[str]:
         )
         for run in sorted(runs, key=lambda run: (run.problem, run.median_ns))
     ]
-    return (
-        [wording.aligned(("target", "rate", "95%", "median", "check"), rows, right=(1, 2, 3))] if len(runs) > 1 else []
-    )
+    return [aligned(("target", "rate", "95%", "median", "check"), rows, right=(1, 2, 3))] if len(runs) > 1 else []
 
 
 @click.command()
@@ -114,8 +113,6 @@ def inspect(target: str, format: str, **case: Any) -> None:
             for each in reports
             for launch in each.facts.get("launches", [{}])
         ]
-        shell.emit(
-            format, of_rows({"inspections": reports}, rows), lambda: "\n\n".join(map(wording.inspection, reports))
-        )
+        shell.emit(format, of_rows({"inspections": reports}, rows), lambda: "\n\n".join(map(inspection, reports)))
     if any(each.status not in ("ok", "skipped") for each in reports):
         raise SystemExit(1)

@@ -9,6 +9,7 @@ import click
 from kbench.engine.text import config_brief, duration, pairs
 
 from .. import wording
+from ..reports import aligned
 from . import options, shell
 
 if TYPE_CHECKING:
@@ -55,6 +56,6 @@ def _sweep_text(result: Sweep) -> list[str]:
         for run in result.runs
     ]
     return [
-        wording.aligned(("target", "shape", "config", "rate", "median", "check", "message"), rows, right=(3, 4)),
+        aligned(("target", "shape", "config", "rate", "median", "check", "message"), rows, right=(3, 4)),
         *map(wording.model_total, result.totals),
     ]

@@ -11,6 +11,7 @@ from kbench.engine.errors import UsageError
 from kbench.engine.text import axes, counted, duration, pairs
 
 from .. import wording
+from ..reports import aligned
 from . import options, shell
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def _tuning_text(tuning: Tuning, shapes: int) -> list[str]:
         for mark, run in [*marks.values(), *rest][: max(_SHOWN, len(marks))]
     ]
     time = f"mean of {shapes} shapes" if shapes > 1 else "median"
-    lines += ["", wording.aligned(("", "configuration", "rate", time, "95%"), rows, right=(2, 3, 4)), ""]
+    lines += ["", aligned(("", "configuration", "rate", time, "95%"), rows, right=(2, 3, 4)), ""]
     if len(marks) > 1 and not tuning.recorded:
         lines.append("Marked rows raced in interleaved rounds, and are ranked round by round, not by these medians.")
     if rest and not tuning.recorded:

@@ -17,6 +17,7 @@ from kbench.engine.text import config_brief, counted, duration, pairs
 
 from .. import wording
 from ..chrome import Hint, pressing
+from ..reports import run_report
 from ..widgets import bars
 from ..widgets.dialogs import Pager, Picker, Prompt
 from ..widgets.panel import Drawn, Line, wrapped
@@ -177,7 +178,7 @@ class HistoryView(View):
     def on_table_chosen(self) -> None:
         with self.kbench.refusals():
             run = self._current()
-            self.kbench.ask(Pager(f"Run {run.id}", wording.run_report(run)))
+            self.kbench.ask(Pager(f"Run {run.id}", run_report(run)))
 
     def action_filter(self) -> None:
         def narrow(words: str) -> None:

@@ -96,7 +96,7 @@ class Plot(PlotWidget, can_focus=False, inherit_bindings=False):
         for at, label in rules:
             if left < math.log2(at) < right:
                 x0 = left + round((math.log2(at) - left) / cell) * cell
-                heights = [bottom + (top - bottom) * step / 60 for step in range(60)]
+                heights = [bottom + (top - bottom) * row / self.size.height for row in range(self.size.height)]
                 self.scatter([x0] * len(heights), heights, marker="┊", marker_style=self._style("muted"))
                 for offset, letter in enumerate(label, 1):
                     self.scatter([x0 + offset * cell], [top - (top - bottom) / 50], letter, self._style("muted"))
