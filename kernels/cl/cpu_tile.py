@@ -4,15 +4,17 @@ import math
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from ..catalog import ROOT
+from ..declare import Problem
 from ..device import Device
-from ..variants import Params
+from ..variants import OpenCLVariant, Params
 from .macros import ceil_div, define, native_width, vector
 
 Size = int | Literal["auto"]
 
-PARAMS: Params = {"MR": ["auto", 4, 6, 8, 12], "NV": ["auto", 2, 3, 4]}
+_PARAMS: Params = {"MR": ["auto", 4, 6, 8, 12], "NV": ["auto", 2, 3, 4]}
 """Rows of a work-item's tile, and vectors in each row."""
 
 
@@ -32,6 +34,11 @@ class Tile:
 
     def options(self) -> list[str]:
         return [*vector(self.dtype, self.width), *define(ROWS=self.rows, VECTORS=self.vectors)]
+
+
+def declare(problem: Problem, **launching: Any) -> OpenCLVariant:
+    """The problem's cpu.cl, as `opencl_cpu`."""
+    return problem.opencl("opencl_cpu", file=ROOT / problem.name / "cpu.cl", params=_PARAMS, padded=True, **launching)
 
 
 def registers(device: Device) -> int:

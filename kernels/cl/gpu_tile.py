@@ -1,20 +1,27 @@
 """The host's side of gpu_tile.h. A workgroup's tile is its shape times each work-item's MR x NR block."""
 
+from typing import Any
+
+from ..catalog import ROOT
+from ..declare import Problem
 from ..device import Device
-from ..variants import Params
+from ..variants import OpenCLVariant, Params
 from .macros import SIZES, define, vector
 
-PARAMS: Params = {"MR": [8, 4, 16], "NR": [4, 8], "KT": [16, 8, 32]}
+_PARAMS: Params = {"MR": [8, 4, 16], "NR": [4, 8], "KT": [16, 8, 32]}
 """Rows and columns of a work-item's block, and the depth of a slab in local memory."""
-
-WORKGROUP = (16, 8)
-"""With the default block, a tile of 64 x 64."""
 
 _REGISTER_FILE_BYTES = 256 << 10  # a workgroup's share on the largest GPUs
 _ITEM_REGISTERS = 256
 
 
-def fits(device: Device, dtype: str, workgroup: tuple[int, ...], MR: int, NR: int, KT: int) -> bool:
+def declare(problem: Problem, prefer: tuple[int, ...] = (16, 8), **launching: Any) -> OpenCLVariant:
+    """The problem's gpu.cl, as `opencl_gpu`. The usual workgroup and the default block make a tile of 64 x 64."""
+    file = ROOT / problem.name / "gpu.cl"
+    return problem.opencl("opencl_gpu", file=file, params=_PARAMS, where=_fits, padded=True, prefer=prefer, **launching)
+
+
+def _fits(device: Device, workgroup: tuple[int, ...], MR: int, NR: int, KT: int, dtype: str = "float32") -> bool:
     """Whether the slabs fit local memory, the tile a register file, and each share of a slab a work-item."""
     down, across = _lanes(workgroup)
     rows, columns, size = down * MR, across * NR, SIZES[dtype]
@@ -23,11 +30,6 @@ def fits(device: Device, dtype: str, workgroup: tuple[int, ...], MR: int, NR: in
         and rows * columns * size <= _REGISTER_FILE_BYTES
         and KT * (rows + columns) <= _ITEM_REGISTERS * down * across
     )
-
-
-def fits_words(device: Device, workgroup: tuple[int, ...], MR: int, NR: int, KT: int) -> bool:
-    """`fits`, for a problem whose tiles always hold four-byte elements."""
-    return fits(device, "float32", workgroup, MR, NR, KT)
 
 
 def options(dtype: str, workgroup: tuple[int, ...], MR: int, NR: int, row_lengths: tuple[int, ...]) -> list[str]:

@@ -17,26 +17,19 @@ _SHAPE = ["height", "width", "cin", "cout", "kernel", "stride"]
 
 
 def declare(conv2d: Problem) -> None:
-    cpu = conv2d.opencl(
-        "opencl_cpu",
-        file="cpu.cl",
+    cpu = cpu_tile.declare(
+        conv2d,
         launches=_cpu_launches,
-        params=cpu_tile.PARAMS,
         options=lambda device, width, cout, stride, MR, NV: _tile(device, width, cout, stride, MR, NV).options(),
-        padded=True,
         prefer=_cpu_workgroup,
         workload=_workload,
     )
-    gpu = conv2d.opencl(
-        "opencl_gpu",
-        file="gpu.cl",
+    gpu = gpu_tile.declare(
+        conv2d,
         launches=_gpu_launches,
-        params=gpu_tile.PARAMS,
-        where=gpu_tile.fits_words,
         options=lambda cin, cout, workgroup, MR, NR: gpu_tile.options(
             "float32", workgroup, MR, NR, row_lengths=(cin, cout)
         ),
-        padded=True,
         prefer=(1, 8, 16),  # 8 x 8 pixels and 64 channels
         workload=_workload,
     )

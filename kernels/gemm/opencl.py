@@ -16,27 +16,19 @@ _FEW_ROWS = 256
 
 
 def declare(gemm: Problem) -> None:
-    cpu = gemm.opencl(
-        "opencl_cpu",
-        file="cpu.cl",
+    cpu = cpu_tile.declare(
+        gemm,
         launches=_cpu_launches,
-        params=cpu_tile.PARAMS,
         options=lambda device, dtype, m, n, MR, NV: cpu_tile.choose(device, dtype, m, n, MR, NV).options(),
-        padded=True,
         prefer=lambda device, dtype, m, n, MR, NV: cpu_tile.workgroup(
             device, cpu_tile.choose(device, dtype, m, n, MR, NV).grid(m, n), (16, 4)
         ),
     )
-    gpu = gemm.opencl(
-        "opencl_gpu",
-        file="gpu.cl",
+    gpu = gpu_tile.declare(
+        gemm,
         kernel="gemm",
         grid=lambda m, n, MR, NR: (ceil_div(n, NR), ceil_div(m, MR)),
-        params=gpu_tile.PARAMS,
-        where=gpu_tile.fits,
         options=lambda dtype, n, k, workgroup, MR, NR: gpu_tile.options(dtype, workgroup, MR, NR, row_lengths=(n, k)),
-        padded=True,
-        prefer=gpu_tile.WORKGROUP,
     )
     gemm.by_device("opencl", cpu=cpu, gpu=gpu)
     gemm.opencl(

@@ -12,27 +12,19 @@ _THIN = 3  # rows of rhs, up to which packing lhs costs more than it saves
 
 
 def declare(qgemm: Problem) -> None:
-    cpu = qgemm.opencl(
-        "opencl_cpu",
-        file="cpu.cl",
+    cpu = cpu_tile.declare(
+        qgemm,
         launches=_cpu_launches,
-        params=cpu_tile.PARAMS,
         options=lambda device, m, n, out, MR, NV: cpu_tile.choose(device, _WORD, n, m, MR, NV).options() + _output(out),
-        padded=True,
         prefer=_cpu_workgroup,
     )
-    gpu = qgemm.opencl(
-        "opencl_gpu",
-        file="gpu.cl",
+    gpu = gpu_tile.declare(
+        qgemm,
         kernel="qgemm",
         grid=lambda m, n, MR, NR: (ceil_div(m, NR), ceil_div(n, MR)),
-        params=gpu_tile.PARAMS,
-        where=gpu_tile.fits_words,
         options=lambda m, k, out, workgroup, MR, NR: (
             gpu_tile.options(_WORD, workgroup, MR, NR, row_lengths=(m, k)) + _output(out)
         ),
-        padded=True,
-        prefer=gpu_tile.WORKGROUP,
     )
     qgemm.by_device("opencl", cpu=cpu, gpu=gpu)
 

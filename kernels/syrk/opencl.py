@@ -9,27 +9,19 @@ from ..launch import Launch, Scratch
 
 
 def declare(syrk: Problem) -> None:
-    cpu = syrk.opencl(
-        "opencl_cpu",
-        file="cpu.cl",
+    cpu = cpu_tile.declare(
+        syrk,
         launches=_cpu_launches,
-        params=cpu_tile.PARAMS,
         options=lambda device, dtype, n, MR, NV: _tile(device, dtype, n, MR, NV).options(),
-        padded=True,
         prefer=lambda device, dtype, n, MR, NV: cpu_tile.workgroup(
             device, _grid(_tile(device, dtype, n, MR, NV), n), (16, 1)
         ),
     )
-    gpu = syrk.opencl(
-        "opencl_gpu",
-        file="gpu.cl",
+    gpu = gpu_tile.declare(
+        syrk,
         kernel="syrk",
         grid=lambda n, MR, NR: (ceil_div(n, NR), ceil_div(n, MR)),
-        params=gpu_tile.PARAMS,
-        where=gpu_tile.fits,
         options=lambda dtype, n, k, workgroup, MR, NR: gpu_tile.options(dtype, workgroup, MR, NR, row_lengths=(n, k)),
-        padded=True,
-        prefer=gpu_tile.WORKGROUP,
     )
     syrk.by_device("opencl", cpu=cpu, gpu=gpu)
 
