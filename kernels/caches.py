@@ -1,6 +1,7 @@
 """The host's data caches, as Linux lists them. Other systems list none."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 CPUS = Path("/sys/devices/system/cpu")
@@ -18,6 +19,12 @@ def capacities(cores: Iterable[int] = (0,)) -> dict[int, int]:
     for (level, _), size_bytes in sorted(instances.items()):
         totals[level] = totals.get(level, 0) + size_bytes
     return totals
+
+
+@cache
+def streaming_bytes() -> int:
+    """Past this, a kernel's data does not stay in the level-3 cache, and is better written with streaming stores."""
+    return capacities().get(3, 8 << 20) // 2
 
 
 def _read(neighbour: Path, name: str) -> str:

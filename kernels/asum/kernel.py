@@ -6,7 +6,7 @@ from ..simd import Pointer, Value
 
 @simd.staged
 def _asum(n: Value, x: Pointer, result: Pointer) -> None:
-    result[0] = total(n, [x], lambda strip, sums: sums + abs(strip.read(x))).astype(result.dtype)
+    result[0] = total(n, [x], lambda strip, sums: sums + abs(strip.read(x)))
 
 
 @simd.kernel

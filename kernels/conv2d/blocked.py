@@ -12,14 +12,13 @@ from .. import simd
 from ..blas.operands import Array
 from ..launch import Packed, Scratch
 from ..matmul.pack import Panels
-from ..matmul.split import rectangles
+from ..matmul.split import cycles, rectangles
 from ..matmul.sweep import Span, even, pieces, strip_height, sweep
 from ..matmul.tile import MAX_ROWS, Ahead, Matrix, Strip, Tiling, evenly_spaced
 from ..simd import Pointer, Value
 from ..window.axis import axis
 
 _TILING = Tiling(np.dtype(np.float32))
-_COPIED_PER_THREAD = 1 << 15
 
 
 def scratch(height: int, width: int, cin: int, kernel: int) -> list[Scratch | Packed]:
@@ -32,10 +31,10 @@ def _pack(weights: Array, cout: int) -> Array:
     return np.concatenate([taps[:, j : j + _TILING.columns].ravel() for j in range(0, cout, _TILING.columns)])
 
 
-def _copy(source: Matrix, rows: Value, target: Matrix) -> None:
+def _copy(source: Matrix, rows: Value, target: Matrix, layer_cycles: Value) -> None:
     lanes, length = _TILING.lanes, source.stride
-    tasks = simd.minimum(simd.thread_count(), rows * length // _COPIED_PER_THREAD + 1)
-    with simd.parallel(tasks) as task, simd.loop(*simd.share(rows, task, tasks)) as row:
+    tasks = simd.worth_waking(rows * length // lanes, simd.thread_count())
+    with simd.parallel(tasks, layer_cycles) as task, simd.loop(*simd.share(rows, task, tasks)) as row:
         whole, tail = length & -lanes, simd.first(length & (lanes - 1), lanes)
         with simd.loop(0, whole, lanes) as i:
             target.at(row, i).store(source.at(row, i).load(lanes))
@@ -84,17 +83,17 @@ def _convolve(
 ) -> None:
     down, across = axis(height, kernel, stride), axis(width, kernel, stride)
     padded, needs_padding = Matrix(room, across.padded * cin), (down.padded > height) | (across.padded > width)
+    given, pixels, taps = Matrix(x, width * cin), down.outputs * across.outputs, kernel * kernel * cin
     with simd.when(needs_padding):
-        _copy(Matrix(x, width * cin), height, padded.beyond(down.before, across.before * cin))
-    image = padded.where(needs_padding, Matrix(x, width * cin))
+        _copy(given, height, padded.beyond(down.before, across.before * cin), cycles(_TILING, pixels, cout, taps))
+    image = padded.where(needs_padding, given)
 
     # A block of weights fills up to a quarter of the L2 cache, with whole segments if it can. It is either one panel
     # wide or of full depth, so the next block follows it in memory, and the first eight strips fetch that.
-    segment, taps = kernel * cin, kernel * kernel * cin
+    zero, segment = simd.constant(0), kernel * cin
     capacity = simd.host().l2_bytes // 4 // (4 * _TILING.columns)
     segments, depth = simd.minimum(simd.maximum(capacity // segment, 1), kernel), even(segment, capacity)
     block_width = simd.maximum(capacity // taps, 1) * _TILING.columns
-    zero, pixels = simd.constant(0), down.outputs * across.outputs
     with (
         rectangles(_TILING, pixels, cout, taps, simd.thread_count(), unit=_TILING.columns) as (_, rows, share),
         pieces(share, even(share.size, block_width, _TILING.columns)) as columns,

@@ -1,12 +1,13 @@
 from .. import simd
 from ..blas.elementwise import elementwise
 from ..blas.operands import Array
+from ..caches import streaming_bytes
 from ..simd import Pointer, Value
 
 
 @simd.staged
 def _copy(n: Value, x: Pointer, y: Pointer) -> None:
-    large = n * (2 * x.dtype.itemsize) > simd.host().l3_bytes // 2
+    large = n * (2 * x.dtype.itemsize) > streaming_bytes()
     for streaming in simd.branch(large & ((y.address & simd.host().vector_bytes - 1) == 0)):
         for strip in elementwise(n, x, y, streaming=streaming):
             strip.write(y, strip.read(x), streaming=streaming)

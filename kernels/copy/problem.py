@@ -2,11 +2,10 @@ import numpy as np
 
 from ..blas import host, opencl
 from ..blas.operands import DTYPES, signed, vectors
+from ..caches import streaming_bytes
 from ..case import Case, Out
 from ..cl.macros import SIZES, define
 from ..declare import problem
-
-_CACHED_BYTES = 16 << 20  # about a CPU's last-level cache
 
 
 @problem(n=1 << 22, dtype=DTYPES, memory=vectors(5))
@@ -16,4 +15,4 @@ def copy(rng: np.random.Generator, n: int, dtype: str) -> Case:
 
 
 host.declare(copy)
-opencl.elementwise(copy, lambda n, dtype: define(STREAM=2 * n * SIZES[dtype] > _CACHED_BYTES))
+opencl.elementwise(copy, lambda n, dtype: define(STREAM=2 * n * SIZES[dtype] > streaming_bytes()))

@@ -1,4 +1,4 @@
-"""depthwise as a window that slides along a few rows at once, for one vector of channels at a time.
+"""depthwise as a window that slides along a few rows at once, for a vector or a few of channels at a time.
 
 Each input vector is loaded once a pass and added to every output that it belongs to. Unfinished outputs and the
 weights stay in registers, which is why the kernel size and the stride are compile-time constants.
@@ -10,7 +10,6 @@ import numpy as np
 
 from .. import simd
 from ..launch import Scratch
-from ..matmul.split import STEPS_PER_THREAD
 from ..simd import Pointer, Value
 from ..window.axis import Axis, axis
 
@@ -37,13 +36,24 @@ def scratch(width: int, channels: int) -> list[Scratch]:
     return [Scratch(width * channels, np.float32)]
 
 
-def _rows_at_once(kernel: int, stride: int) -> int:
+def _lanes(kernel: int, stride: int, channels: int) -> int:
+    """The channels that a pass takes.
+
+    Pixels that are a multiple of 512 bytes apart fall into a few sets of the caches, which then deliver slowly. A wider
+    pass reaches more sets, and that repays keeping weights on the stack unless a large window hides the wait.
+    """
+    native = simd.host().lanes(np.float32)
+    if kernel > 3 or channels % 128:
+        return min(native, 1 << channels.bit_length() - 1)
+    return native * (4 if stride > 1 and channels % 256 == 0 else 2)
+
+
+def _rows_at_once(kernel: int, stride: int, lanes: int) -> int:
     if kernel > _LARGEST_UNROLLED:
         return 4
     # A few weights can wait in the cache for the sake of a second row, which shares the first one's loads.
-    return min(
-        max((simd.host().registers - kernel * kernel - 1) // simd.ceil_div(kernel, stride), 2), 4 // min(stride, 2)
-    )
+    registers = simd.host().registers // simd.ceil_div(lanes, simd.host().lanes(np.float32))
+    return min(max((registers - kernel * kernel - 1) // simd.ceil_div(kernel, stride), 2), 4 // min(stride, 2))
 
 
 def _slide(layer: _Layer, top: Value, rows: int, channel: Value) -> None:
@@ -115,12 +125,12 @@ def _convolve(
 ) -> None:
     down, across = axis(height, kernel, stride), axis(width, kernel, stride)
     layer = _Layer(kernel, stride, lanes, height, width, channels, down, across, x, weights, y, zeros)
-    rows = _rows_at_once(kernel, stride)
+    rows = _rows_at_once(kernel, stride, lanes)
     vectors = channels // lanes
     passes = simd.ceil_div(down.outputs, rows) * vectors
-    steps = passes * rows * across.outputs * kernel * kernel
-    tasks = simd.minimum(simd.thread_count(), steps // STEPS_PER_THREAD + 1)
-    with simd.parallel(tasks) as task:
+    cycles = down.outputs * across.outputs * kernel * kernel * simd.ceil_div(channels, simd.host().lanes(np.float32))
+    tasks = simd.worth_waking(cycles, simd.thread_count())
+    with simd.parallel(tasks, cycles) as task:
         start, stop = simd.share(passes, task, tasks)
         with simd.loop(start // vectors, simd.ceil_div(stop, vectors)) as band:
             first, last = simd.maximum(start - band * vectors, 0), simd.minimum(stop - band * vectors, vectors)
@@ -131,8 +141,7 @@ def _convolve(
 
 
 def build(kernel: int, stride: int, channels: int) -> Any:
-    size, step = kernel, stride
-    lanes = min(simd.host().lanes(np.float32), 1 << channels.bit_length() - 1)
+    size, step, lanes = kernel, stride, _lanes(kernel, stride, channels)
 
     @simd.kernel
     def depthwise(

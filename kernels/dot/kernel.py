@@ -6,8 +6,7 @@ from ..simd import Pointer, Value
 
 @simd.staged
 def _dot(n: Value, x: Pointer, y: Pointer, result: Pointer) -> None:
-    products = total(n, [x, y], lambda strip, sums: simd.fma(strip.read(x), strip.read(y), sums))
-    result[0] = products.astype(result.dtype)
+    result[0] = total(n, [x, y], lambda strip, sums: simd.fma(strip.read(x), strip.read(y), sums))
 
 
 @simd.kernel

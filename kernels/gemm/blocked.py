@@ -3,10 +3,11 @@
 from typing import Any
 
 from .. import simd
+from ..blas.rows import row_dots
 from ..matmul import thin
 from ..matmul.dense import Rooms, blocks, outgrows_cache
 from ..matmul.pack import Panels, pack_rows
-from ..matmul.split import worth_waking
+from ..matmul.split import PACKING_ROWS, cycles, rectangles
 from ..matmul.sweep import Span, pieces, strip_height, sweep
 from ..matmul.tile import (
     MAX_ROWS,
@@ -16,16 +17,19 @@ from ..matmul.tile import (
     Target,
     Tiling,
     evenly_spaced,
-    masks_columns,
     multiply_and_pack,
     multiply_down,
 )
 from ..simd import Pointer, Value
 
+_SHALLOW = 8
+"""This many rows of b fit the ways of L1, however far apart they are."""
 
-def _small(tiling: Tiling, m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, room: Pointer) -> None:
-    """One thread, one block, and b read where it lies: the set-up of `_large` would show at this size."""
-    left, source, out = Strip(a, evenly_spaced(k), k), Matrix(b, n), Matrix(c, n)
+
+def _small(tiling: Tiling, m: Value, n: Value, a: Matrix, source: Matrix, out: Matrix, room: Pointer) -> None:
+    """One block, with b read where it lies: the set-up of `_large` would show at this size."""
+    k = a.stride
+    left = Strip(a.start, evenly_spaced(k), k)
     zero, overwrite = simd.constant(0), simd.constant(False, bool)
     leftover = thin.leftover(tiling, n, k)
     with pieces(Span(zero, n - leftover), tiling.columns) as j:
@@ -37,8 +41,15 @@ def _small(tiling: Tiling, m: Value, n: Value, k: Value, a: Pointer, b: Pointer,
     with simd.when(leftover > 0):
         thin.pack(tiling, source.beyond(0, n - leftover), k, leftover, room)
         with pieces(Span(zero, m), MAX_ROWS) as i:
-            strip, target = left._replace(start=a + i.start * k), out.beyond(i.start, n - leftover)
+            strip, target = left._replace(start=a.at(i.start, 0)), out.beyond(i.start, n - leftover)
             thin.multiply(tiling, i.size, strip, room, Target(target, leftover, overwrite))
+
+
+@simd.routine
+def _small_on_threads(tiling: Tiling, m: Value, a: Matrix, b: Matrix, c: Matrix, rooms: Rooms) -> None:
+    with rectangles(tiling, m, b.stride, a.stride, rooms.threads) as (thread, rows, columns):
+        corners = a.beyond(rows.start, 0), b.beyond(0, columns.start), c.beyond(rows.start, columns.start)
+        _small(tiling, rows.size, columns.size, *corners, rooms.of(thread))
 
 
 @simd.routine
@@ -76,15 +87,24 @@ def _large(tiling: Tiling, m: Value, n: Value, k: Value, a: Pointer, b: Pointer,
 @simd.staged
 def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, scratch: Pointer) -> None:
     tiling, rooms = Tiling(c.dtype), Rooms(scratch, *scratch.shape)
-    small = (n * k <= simd.host().l1_bytes // b.dtype.itemsize) & (k <= rooms.depth) & ~outgrows_cache(tiling, m, n, k)
-    small &= worth_waking(tiling, m, n, k, rooms.threads) <= 1
-    if not masks_columns():
+    host, size, matrices = simd.host(), c.dtype.itemsize, (Matrix(a, k), Matrix(b, n), Matrix(c, n))
+    # It goes down one panel after another, so a panel must stay in L1, and a and c in L2 unless there is only one.
+    small = ((n * k <= host.l1_bytes // size) | (k <= _SHALLOW)) & (k <= rooms.depth)
+    small &= (m * (n + k) <= host.l2_bytes // 2 // size) | (n <= tiling.columns) & (k <= tiling.columns)
+    if not host.masks_cheaply:
         small &= (n - thin.leftover(tiling, n, k)) % tiling.lanes == 0
-    for is_small in simd.branch(small):
-        if is_small:
-            _small(tiling, m, n, k, a, b, c, scratch)
-        else:
-            _large(tiling, m, n, k, a, b, c, rooms)
+    alone = simd.worth_waking(cycles(tiling, m - PACKING_ROWS, n, k), rooms.threads) == 1  # it packs nothing
+    ways = [
+        ((n == 1) & (k >= tiling.lanes), lambda: row_dots(m, k, a, b, c)),
+        (small & alone, lambda: _small(tiling, m, n, *matrices, scratch)),
+        (small, lambda: _small_on_threads(tiling, m, *matrices, rooms)),
+        (simd.constant(True, bool), lambda: _large(tiling, m, n, k, a, b, c, rooms)),
+    ]
+    with simd.repeat() as leave:
+        for suits, multiply in ways:
+            with simd.when(suits):
+                multiply()
+            leave(suits)
 
 
 def build() -> Any:

@@ -2,7 +2,7 @@ import numpy as np
 
 from .. import simd
 from ..blas.operands import Array
-from ..blas.reduction import Partial, fold, reduction
+from ..blas.reduction import Partial, reduction
 from ..blas.strips import Strip
 from ..simd import Pointer, Value
 
@@ -11,27 +11,23 @@ from ..simd import Pointer, Value
 def _iamax(n: Value, x: Pointer, result: Pointer) -> None:
     """Finds the first block that holds the largest size, and only then looks for the element. NaNs are passed over."""
     lanes = simd.host().lanes(x.dtype)
-    block = 64 * lanes
 
-    def scan(start: Value, stop: Value) -> Partial:
-        return fold(start, stop, x.dtype, lambda strip, sizes: simd.maximum(abs(strip.read(x)), sizes), "max"), start
+    def step(strip: Strip, sizes: Value) -> Value:
+        return simd.maximum(abs(strip.read(x)), sizes)
 
     def combine(left: Partial, right: Partial) -> Partial:
         return [simd.select(right[0] > left[0], new, old) for old, new in zip(left, right, strict=True)]
 
-    largest, start = reduction(n, [x], block, [simd.zeros(x.dtype), simd.constant(0)], scan, combine)
+    largest, start = reduction(n, [x], 64 * lanes, step, "max", lambda size, start: (size, start), combine)
 
-    # The first element of that size is the one furthest from the end.
-    counting = np.dtype(f"i{x.dtype.itemsize}")
-    distances = simd.Variable((n - start).astype(counting) - simd.iota(lanes, counting))
-
-    def look(strip: Strip, furthest: Value) -> Value:
-        found = simd.select(abs(strip.read(x)) == largest, simd.maximum(distances, furthest), furthest)
-        distances.set(distances - lanes)
-        return found
-
-    distance = fold(start, simd.minimum(start + block, n), counting, look, "max").astype(np.int64)
-    result[0] = simd.select(distance > 0, n - distance, 0).astype(np.int32)
+    index, found = simd.Variable(start), simd.Variable(0)
+    with simd.repeat() as leave:
+        for whole in simd.branch(index + lanes <= n):
+            sizes = abs((x + index).load(lanes, None if whole else simd.first(n - index, lanes)))
+            found.set(index + simd.find(sizes == largest))
+            leave(found < index + lanes if whole else simd.constant(True, bool))
+        index.set(index + lanes)
+    result[0] = simd.select(found < n, found, 0).astype(np.int32)
 
 
 @simd.kernel

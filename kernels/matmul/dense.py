@@ -37,6 +37,9 @@ class Rooms(NamedTuple):
     depth: Value
     width: Value
 
+    def of(self, thread: Value) -> Pointer:
+        return self.start + thread * self.depth * self.width
+
 
 def outgrows_cache(tiling: Tiling, m: Value, n: Value, k: Value) -> Value:
     """Whether the left operand and the result are large enough to be worth prefetching."""
@@ -55,10 +58,13 @@ class Block(NamedTuple):
 @contextmanager
 def blocks(tiling: Tiling, m: Value, n: Value, k: Value, rooms: Rooms, *, lower: bool = False) -> Iterator[Block]:
     """Loop over the blocks of an m × n × k product, on the threads."""
-    start, threads, KC, NC = rooms
+    _, threads, KC, NC = rooms
     # With few rows the time goes on reading the right operand, which is quickest along a few of its rows at a time.
-    streams = (m <= 2 * MAX_ROWS) & (n > NC)
-    depth = even(k, simd.select(streams, simd.minimum(KC, _STREAMING_DEPTH), KC), tiling.lanes)
+    few_rows = m <= 2 * MAX_ROWS
+    streams = few_rows & (n > NC)
+    deepest = simd.select(streams, simd.minimum(KC, _STREAMING_DEPTH), KC)
+    # With few columns it goes on the left one, whose rows are best read whole. The room has space for that.
+    depth = even(k, simd.select(~few_rows & (n <= tiling.lanes // 2), KC * NC // tiling.lanes, deepest), tiling.lanes)
     width = simd.Variable(NC)
     with simd.when(n > NC):  # a shallow block has room for more columns
         width.set(KC * NC // simd.round_up(simd.minimum(k, depth), tiling.lanes) // tiling.columns * tiling.columns)
@@ -68,4 +74,4 @@ def blocks(tiling: Tiling, m: Value, n: Value, k: Value, rooms: Rooms, *, lower:
         pieces(Span(simd.constant(0), k), depth) as depths,
     ):
         below = Span(simd.maximum(rows.start, columns.start), rows.stop) if lower else rows
-        yield Block(below, columns, depths, start + thread * KC * NC)
+        yield Block(below, columns, depths, rooms.of(thread))

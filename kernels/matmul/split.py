@@ -10,15 +10,13 @@ from ..simd import Value
 from .sweep import Span
 from .tile import Tiling
 
-STEPS_PER_THREAD = 10_000
-"""Vector multiply-adds, about a microsecond's worth, that repay waking a thread."""
 PACKING_ROWS = 8
 """Packing a vector of the right operand costs about as much as multiplying it by this many rows."""
 
 
-def worth_waking(tiling: Tiling, m: Value, n: Value, depth: Value, threads: Value) -> Value:
-    steps = (m + PACKING_ROWS) * simd.ceil_div(n, tiling.lanes) * depth
-    return simd.minimum(threads, steps // STEPS_PER_THREAD)
+def cycles(tiling: Tiling, m: Value, n: Value, depth: Value) -> Value:
+    """A product's time on one core, at two vector multiply-adds a cycle."""
+    return (m + PACKING_ROWS) * simd.ceil_div(n, tiling.lanes) * depth >> 1
 
 
 @contextmanager
@@ -31,10 +29,11 @@ def rectangles(
     """
     unit = unit or tiling.lanes
     vectors, units = simd.ceil_div(n, tiling.lanes), simd.ceil_div(n, unit)
-    worthwhile = worth_waking(tiling, m // 2 if lower else m, n, depth, threads)
+    work = cycles(tiling, m // 2 if lower else m, n, depth)
+    worthwhile = simd.worth_waking(work, threads)
     down, across = simd.Variable(1), simd.Variable(1)
     with simd.when(worthwhile > 1):
-        least = simd.Variable(np.iinfo(np.int64).max)
+        least = simd.Variable((m + PACKING_ROWS) * (2 * vectors + 1) * 3 // 4)  # a smaller gain is lost in waking
         with simd.loop(1, simd.minimum(worthwhile, units) + 1) as groups:
             # Every thread packs its own columns and reads its own rows, which costs about half a vector.
             widest = simd.minimum(simd.ceil_div(units, groups) * (unit // tiling.lanes), vectors)
@@ -42,8 +41,8 @@ def rectangles(
             with simd.when(cost < least):
                 least.set(cost)
                 across.set(groups)
-        down.set(worthwhile // across)
-    with simd.parallel(down * across) as thread:
+                down.set(worthwhile // groups)
+    with simd.parallel(down * across, work) as thread:
         bounds = [simd.Variable(each) for each in (0, m, 0, n)]
         with simd.when(down * across > 1):
             share = _triangle if lower else _rectangle

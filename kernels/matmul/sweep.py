@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .. import simd
 from ..simd import Int, Pointer, Value
-from .tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Tiling, masks_columns, multiply
+from .tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Tiling, multiply
 
 
 class Span(NamedTuple):
@@ -63,13 +63,13 @@ def sweep(
     wanted = Span(columns.start, simd.minimum(columns.stop, rows.stop)) if lower else columns
     with pieces(wanted, tiling.columns) as j:
         corner = out.beyond(rows.start, j.start)
-        if masks_columns() and not lower:
+        if simd.host().masks_cheaply and not lower:
             multiply(tiling, rows.size, left, right(j), Target(corner, j.size, accumulate), ahead)
         else:
             # A tile that the micro-kernel would write too much of goes by way of a buffer.
             spare = buffer(tiling)
             whole = j.stop <= rows.start + 1 if lower else simd.constant(True, bool)
-            if not masks_columns():
+            if not simd.host().masks_cheaply:
                 whole &= j.size % tiling.lanes == 0
             target = Target(corner.where(whole, spare), j.size, accumulate & whole)
             multiply(tiling, rows.size, left, right(j), target, ahead)

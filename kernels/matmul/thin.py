@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from .. import simd
 from ..simd import Pointer, Value
+from ..simd.shuffles import sum_runs
 from .sweep import deliver
 from .tile import MAX_ROWS, Matrix, Strip, Target, Tiling
 
@@ -33,11 +34,21 @@ def _folds(tiling: Tiling, columns: Value) -> Iterator[int]:
 @simd.routine
 def pack(tiling: Tiling, source: Matrix, depth: Value, columns: Value, packed: Pointer) -> None:
     """Fold `source[:depth, :columns]`."""
+    done = simd.Variable(0)
+    with simd.when(source.stride == columns):  # rows with no gaps between them are loaded together
+        for count in simd.switch(columns, range(1, tiling.lanes // 2 + 1)):
+            fold = max(fold for fold in _FOLDS if fold * count <= tiling.lanes)
+            width = tiling.lanes // fold
+            picks = [f * count + min(j, count - 1) for j in range(width) for f in range(fold)]
+            done.set(simd.maximum(depth - simd.ceil_div(tiling.lanes, count) + fold, 0) & -fold)
+            with simd.loop(0, done, fold) as p:
+                rows = (source.start + p * count).load(tiling.lanes)
+                (packed + p * width).store(simd.shuffle(rows, rows, picks))
     for fold in _folds(tiling, columns):
         width = tiling.lanes // fold
         loaded = max(width, 2)  # one lane would be a scalar, which takes no mask
         live, picks = simd.first(columns, loaded), [f * loaded + j for j in range(width) for f in range(fold)]
-        with simd.loop(0, depth, fold) as p:
+        with simd.loop(done, depth, fold) as p:
             for whole in simd.branch(p + fold <= depth):
                 masks = [live if whole else live & (p + f < depth) for f in range(fold)]
                 joined = simd.concatenate([source.at(p + f, 0).load(loaded, mask) for f, mask in enumerate(masks)])
@@ -46,18 +57,19 @@ def pack(tiling: Tiling, source: Matrix, depth: Value, columns: Value, packed: P
 
 def multiply(tiling: Tiling, rows: Value, left: Strip, packed: Pointer, out: Target) -> None:
     for fold in _folds(tiling, out.columns):
-        _tile(tiling, fold, rows, left, packed, out)
+        for few in simd.branch(rows <= MAX_ROWS // 2):
+            _tile(tiling, fold, MAX_ROWS // 2 if few else MAX_ROWS, rows, left, packed, out)
 
 
 @simd.routine
-def _tile(tiling: Tiling, fold: int, rows: Value, left: Strip, packed: Pointer, out: Target) -> None:
+def _tile(tiling: Tiling, fold: int, height: int, rows: Value, left: Strip, packed: Pointer, out: Target) -> None:
     lanes, width = tiling.lanes, tiling.lanes // fold
     sums = [simd.Variable(simd.zeros(tiling.dtype, lanes)) for _ in range(MAX_ROWS)]
-    a = [left.start + left.offsets[simd.minimum(r, rows - 1)] for r in range(MAX_ROWS)]
+    a = [left.start + left.offsets[simd.minimum(r, rows - 1)] for r in range(height)]
 
     def step(p: Value, mask: Value | None = None) -> None:
         right = (packed + p * width).load(lanes)
-        for total, row in zip(sums, a, strict=True):
+        for total, row in zip(sums[:height], a, strict=True):
             run = (row + p).load(fold, mask)
             total.set(simd.fma(simd.shuffle(run, run, [lane % fold for lane in range(lanes)]), right, total))
 
@@ -67,18 +79,9 @@ def _tile(tiling: Tiling, fold: int, rows: Value, left: Strip, packed: Pointer, 
     with simd.when(whole < left.depth):
         step(whole, simd.first(left.depth - whole, fold))
     unfolded = simd.stack(MAX_ROWS * width + 1, tiling.dtype)
-    for first in range(0, MAX_ROWS, fold):
-        (unfolded + first * width).store(_add_neighbours([total.get() for total in sums[first : first + fold]]))
+    for first in range(0, height, fold):
+        (unfolded + first * width).store(sum_runs([total.get() for total in sums[first : first + fold]]))
     live = simd.first(out.columns, max(width, 2))
     with simd.loop(0, rows) as r:
         assert out.accumulate is not None
         deliver((unfolded + r * width).load(live.lanes), live, out.matrix.at(r, 0), out.accumulate)
-
-
-def _add_neighbours(vectors: list[Value]) -> Value:
-    """The sums of each run of as many lanes as there are vectors, in order."""
-    while len(vectors) > 1:
-        even, odd = (range(start, 2 * vectors[0].lanes, 2) for start in (0, 1))
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [simd.shuffle(a, b, even) + simd.shuffle(a, b, odd) for a, b in pairs]
-    return vectors[0]

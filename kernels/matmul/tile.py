@@ -113,13 +113,8 @@ def evenly_spaced(stride: Value) -> Pointer:
     return offsets
 
 
-def masks_columns() -> bool:
-    """Whether a tile can end inside a vector. AVX2's masked stores are too slow on AMD to use for every tile."""
-    return simd.host().vector_bytes == 64
-
-
 def multiply(tiling: Tiling, rows: Value, left: Strip, right: Matrix, out: Target, ahead: Ahead | None) -> None:
-    """out[:rows] = left · right. `right` is read in whole vectors, and `out` is written so unless `masks_columns`."""
+    """out[:rows] = left · right. `right` is read in whole vectors, and `out` is written so unless masks are cheap."""
     full = [v * (MAX_ROWS + 1) + tiling.rows(v) for v in range(1, tiling.vectors + 1)]
     for size in simd.switch(_vectors(tiling, out) * (MAX_ROWS + 1) + rows, [*full, None]):
         if size is None:
@@ -135,10 +130,11 @@ def multiply_and_pack(tiling: Tiling, left: Strip, right: Matrix, out: Target, p
 
 def multiply_down(tiling: Tiling, rows: Value, left: Strip, right: Matrix, out: Target) -> None:
     """`multiply` for any number of rows of a plain matrix, for the cost of setting up one or two tiles."""
-    rest = simd.Variable(0)
+    rest = simd.Variable(rows)
     for vectors in simd.switch(_vectors(tiling, out), range(1, tiling.vectors + 1)):
-        _column_of_tiles(tiling, rows, vectors, left, right, out)
-        rest.set(rows % tiling.rows(vectors))
+        with simd.when(rows >= tiling.rows(vectors)):
+            _column_of_tiles(tiling, rows, vectors, left, right, out)
+            rest.set(rows % tiling.rows(vectors))
     with simd.when(rest > 0):
         _short(tiling, rest, *_below(rows - rest, left, right, out))
 
@@ -244,12 +240,16 @@ def _segments(strip: Strip) -> Iterator[Value]:
 
 def _write(sums: list[list[simd.Variable]], out: Target) -> None:
     vectors, lanes = len(sums[0]), sums[0][0].lanes
-    masked = out.accumulate is not None and masks_columns()
+    masked = out.accumulate is not None and simd.host().masks_cheaply
     masks = [*[None] * (vectors - 1), simd.first(out.columns - (vectors - 1) * lanes, lanes) if masked else None]
     cells = [(out.matrix.at(r, 0) + v * lanes, sums[r][v], masks[v]) for r, v in np.ndindex(len(sums), vectors)]
     if out.accumulate is not None:
         with simd.when(out.accumulate):
             for address, total, mask in cells:
                 total.set(total + address.load(lanes, mask))
-    for address, total, mask in cells:
-        address.store(total, mask)
+    for half in simd.branch(out.columns <= lanes // 2) if masked and vectors == 1 else [False]:
+        for address, total, mask in cells:
+            if half and mask is not None:  # a narrower store crosses fewer lines
+                address.store(simd.shuffle(total, total, range(lanes // 2)), simd.first(out.columns, lanes // 2))
+            else:
+                address.store(total, mask)

@@ -1,7 +1,5 @@
 import math
 
-import numpy as np
-
 from .. import simd
 from ..blas.operands import Array
 from ..blas.reduction import total
@@ -21,10 +19,10 @@ def _nrm2(n: Value, x: Pointer, result: Pointer) -> None:
 
     limits = SCALING[x.dtype.name]
     squares = sum_of_squares(simd.constant(1, x.dtype))  # the compiler drops a product with 1
-    result[0] = simd.sqrt(squares).astype(x.dtype)
+    result[0] = simd.sqrt(squares)
     with simd.when((squares < limits.TINY) | (squares == math.inf)):
         scale = simd.select(squares < limits.TINY, simd.constant(limits.GROW, x.dtype), limits.SHRINK)
-        result[0] = (simd.sqrt(sum_of_squares(scale)) / scale.astype(np.float64)).astype(x.dtype)
+        result[0] = simd.sqrt(sum_of_squares(scale)) / scale
 
 
 @simd.kernel

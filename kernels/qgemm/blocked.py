@@ -17,9 +17,9 @@ from .. import simd
 from ..dot_product import Dot, best_dot
 from ..launch import Scratch
 from ..matmul.pack import Panels, pack_columns
-from ..matmul.split import rectangles, worth_waking
+from ..matmul.split import cycles, rectangles
 from ..matmul.sweep import Span, buffer, even, pieces, strip_height
-from ..matmul.tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Terms, Tiling, evenly_spaced, masks_columns, multiply
+from ..matmul.tile import MAX_ROWS, Ahead, Matrix, Strip, Target, Terms, Tiling, evenly_spaced, multiply
 from ..simd import Pointer, Value
 from . import dots
 from .requantise import requantise
@@ -120,7 +120,7 @@ def _sweep(product: _Product, rows: Span, left: Strip, panels: Panels, terms: Te
     ahead = Ahead(n * (rhs.stride + m * size) > simd.host().l2_bytes // 2, rhs.stride * (_SUMMED_ROWS // 4))
     with pieces(panels.columns, tiling.columns) as j:
         initial = Terms(terms.rows, terms.columns + j.start)
-        if size == 4 and masks_columns():
+        if size == 4 and simd.host().masks_cheaply:
             target = Target(result.beyond(rows.start, j.start), j.size, simd.constant(False, bool), initial)
             multiply(tiling, rows.size, left, panels.panel(j), target, ahead)
         else:
@@ -152,8 +152,9 @@ def _unpacked(dot: Dot, product: _Product, threads: Value) -> None:
     """For a few columns of rhs, which could not repay the packing of lhs. Here it is rhs that takes the bias."""
     m, n, lhs, rhs, result, lhs_offset, rhs_offset, _ = product
     k, count = lhs.stride, dots.rows_at_once()
-    tasks = simd.maximum(worth_waking(_tiling(dot), n, m, k // dot.per_word, threads), 1)
-    with simd.parallel(tasks) as task:
+    work = cycles(_tiling(dot), n, m, k // dot.per_word)
+    tasks = simd.worth_waking(work, threads)
+    with simd.parallel(tasks, work) as task:
         terms = simd.stack(MAX_ROWS, np.int32)
         dots.row_sums(dot, rhs, n, lhs_offset, terms)
         constant = k.astype(np.int32) * rhs_offset * lhs_offset

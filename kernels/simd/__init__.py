@@ -18,13 +18,14 @@ specialise, while `loop` and `when` run in the kernel:
         scale(n, alpha, x)
 """
 
-from .control import branch, loop, routine, switch, when
+from .control import branch, loop, repeat, routine, switch, when
 from .entry import kernel, staged
 from .machine import Machine, host
 from .maths import (
     call,
     ceil_div,
     concatenate,
+    find,
     first,
     fma,
     iota,
@@ -39,7 +40,7 @@ from .maths import (
 )
 from .pointer import Pointer, stack
 from .scope import builder
-from .threads import parallel, share, thread_count
+from .threads import parallel, share, thread_count, worth_waking
 from .value import Int, Value, Variable, constant
 
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "ceil_div",
     "concatenate",
     "constant",
+    "find",
     "first",
     "fma",
     "host",
@@ -64,6 +66,7 @@ __all__ = [
     "minimum",
     "parallel",
     "reduce",
+    "repeat",
     "round_up",
     "routine",
     "select",
@@ -75,5 +78,6 @@ __all__ = [
     "switch",
     "thread_count",
     "when",
+    "worth_waking",
     "zeros",
 ]

@@ -35,6 +35,23 @@ def loop(start: Int, stop: Int, step: Int = 1, *, at_least_once: bool = False) -
     code.position_at_end(after)
 
 
+@contextmanager
+def repeat() -> Iterator[Callable[[Value], None]]:
+    """`while True`. It gives a function that leaves the loop if its argument holds."""
+    code = builder()
+    body, after = code.append_basic_block("repeat"), code.append_basic_block("left")
+
+    def leave(condition: Value) -> None:
+        with when(condition):
+            code.branch(after)
+
+    code.branch(body)
+    code.position_at_end(body)
+    yield leave
+    code.branch(body).set_metadata("llvm.loop", _as_written(code.module))
+    code.position_at_end(after)
+
+
 def _as_written(module: Any) -> Any:
     hints = [module.add_metadata(["llvm.loop.unroll.disable"]), module.add_metadata(["llvm.loop.isvectorized", I32(1)])]
     node = ir.MDValue(module, hints, name=str(len(module.metadata)))

@@ -21,7 +21,6 @@ class Machine:
     """By their LLVM names."""
     l1_bytes: int = 32 << 10
     l2_bytes: int = 512 << 10
-    l3_bytes: int = 8 << 20
 
     @property
     def vector_bytes(self) -> int:
@@ -31,6 +30,11 @@ class Machine:
     def registers(self) -> int:
         return 32 if self.arm or self.vector_bytes == 64 else 16
 
+    @property
+    def masks_cheaply(self) -> bool:
+        """AVX2's masked stores are slow on AMD, and narrower instruction sets have none."""
+        return self.vector_bytes == 64
+
     def lanes(self, dtype: DTypeLike) -> int:
         return self.vector_bytes // np.dtype(dtype).itemsize
 
@@ -39,7 +43,7 @@ class Machine:
 def host() -> Machine:
     """This machine, narrowed by NUMBA_CPU_FEATURES if that is set."""
     features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-    caches = {f"l{level}_bytes": size for level, size in capacities().items() if level <= 3}
+    caches = {f"l{level}_bytes": size for level, size in capacities().items() if level <= 2}
     return Machine(
         arm=llvmlite.binding.get_process_triple().startswith(("aarch64", "arm64")),
         features=frozenset(name[1:] for name in features.split(",") if name.startswith("+")),

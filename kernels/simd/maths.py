@@ -20,6 +20,12 @@ def call(name: str, dtype: DTypeLike, lanes: int, *arguments: Value) -> Value:
     return Value(builder().call(function, passed), dtype)
 
 
+def perform(name: str, *arguments: Value) -> None:
+    """`call`, for a function that returns nothing."""
+    passed = [argument.ir for argument in arguments]
+    builder().call(declare(name, ir.VoidType(), [argument.type for argument in passed]), passed)
+
+
 def _lanewise(name: str, *operands: Operand) -> Value:
     values = unify(*operands)
     return call(f"llvm.{name}.{values[0].suffix}", values[0].dtype, values[0].lanes, *values)
@@ -37,6 +43,12 @@ def first(count: Int, lanes: int) -> Value:
     """A mask of the first `count` lanes: none if that is negative, all if it is more than there are."""
     dtype = np.int32 if lanes <= 16 else np.int8
     return iota(lanes, dtype) < minimum(maximum(count, 0), lanes).astype(dtype)
+
+
+def find(mask: Value) -> Value:
+    """The first lane that holds, or the number of lanes if none does."""
+    bits = Value(builder().zext(builder().bitcast(mask.ir, ir.IntType(mask.lanes)), llvm_type(np.int64)), np.int64)
+    return call("llvm.cttz.i64", np.int64, 1, bits | 1 << mask.lanes, constant(True, bool))
 
 
 def fma(a: Operand, b: Operand, c: Operand) -> Value:

@@ -38,6 +38,14 @@ def sum_each(vectors: Sequence[Value]) -> Value:
     return sums
 
 
+def sum_runs(vectors: Sequence[Value]) -> Value:
+    """The sums of each run of as many lanes as there are vectors, in order."""
+    while len(vectors) > 1:
+        halves = [_unzip(a, b, 1, a.lanes) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors = [even + odd for even, odd in halves]
+    return vectors[0]
+
+
 def _zip(a: Value, b: Value, run: int, span: int) -> tuple[Value, Value]:
     """In each span of lanes, runs from the low halves of `a` and `b` by turns; and likewise from the high halves."""
     lows = [

@@ -1,11 +1,11 @@
 """Stores that go past the cache, so that a line which is written whole is never read first."""
 
-from llvmlite import ir
 from numba.core import cgutils
 
 from .machine import host
+from .maths import perform
 from .pointer import Pointer
-from .scope import builder, declare
+from .scope import builder
 from .value import I32, Int, Value, unify
 
 
@@ -20,7 +20,7 @@ def stream(target: Pointer, value: Value) -> None:
 def fence() -> None:
     """Make this thread's streamed stores visible before any later store. On Arm they already are."""
     if not host().arm:
-        builder().call(declare("llvm.x86.sse.sfence", ir.VoidType(), []), [])
+        perform("llvm.x86.sse.sfence")
 
 
 def copy_bytes(target: Pointer, source: Pointer, count: Int) -> None:

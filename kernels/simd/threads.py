@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from . import helpers
 from .control import branch, loop, when
 from .maths import call, ceil_div, maximum, minimum
 from .pointer import Pointer, stack
@@ -14,6 +15,10 @@ from .scope import BYTE_POINTER, Scope, builder, current, declare, entered, new_
 from .value import Int, Value, constant, unify
 
 CAPTURES = 64
+_LEAST_CYCLES = 2000
+"""A task this long repays handing it to a helper."""
+_BRIEF_CYCLES = 100_000
+"""A round trip to numba's pool takes about a microsecond, or a few percent of this."""
 
 
 def thread_count() -> Value:
@@ -21,19 +26,31 @@ def thread_count() -> Value:
     return call("get_num_threads", np.int32, 1).astype(np.int64)
 
 
+def worth_waking(cycles: Value, threads: Int) -> Value:
+    """How many of the threads to use, and at least one, for work that would take one of them about `cycles`."""
+    return maximum(minimum(cycles // _LEAST_CYCLES, threads), 1)
+
+
 def share(total: Int, part: Int, parts: Int, unit: Int = 1) -> tuple[Value, Value]:
-    """The start and stop of one of `parts` near-equal pieces of range(total), cut at multiples of `unit`."""
+    """The start and stop of one of `parts` near-equal pieces of range(total), cut at multiples of `unit`.
+
+    The first piece is never the smaller, as it is the caller's, who starts soonest.
+    """
     (whole,) = unify(total)
     units = ceil_div(whole, unit)
-    return minimum(units * part // parts * unit, whole), minimum(units * (part + 1) // parts * unit, whole)
+    start, stop = (minimum(ceil_div(units * each, parts) * unit, whole) for each in (part, part + 1))
+    return start, stop
 
 
 @contextmanager
-def parallel(tasks: Int) -> Iterator[Value]:
+def parallel(tasks: Int, cycles: Value | None = None) -> Iterator[Value]:
     """Run the block once for each task number below `tasks`, on the pool, and wait for all of them.
 
     A single task runs on the calling thread and costs a function call. The block may use the scalars, pointers and
     variables around it, but not vectors. Tasks may run one after another, so none may wait for another.
+
+    If `cycles`, an estimate for all the tasks together, shows that they are brief, `helpers` stand in for the pool.
+    The two would spin on the same cores, so all of a kernel's parallel blocks must be given the same estimate.
     """
     outer = current()
     (count,) = unify(tasks)
@@ -66,11 +83,17 @@ def parallel(tasks: Int) -> Iterator[Value]:
             if alone:
                 builder().call(task, arguments)
                 continue
-            # Always the whole team: OpenMP would end the threads left out, and their successors are not pinned.
             threads = thread_count()
-            words[1] = maximum(count, threads)
-            arguments = [builder().bitcast(task, BYTE_POINTER), *arguments, constant(0).ir, constant(1).ir, threads.ir]
-            builder().call(declare("numba_parallel_for", ir.VoidType(), [each.type for each in arguments]), arguments)
+            brief = constant(False, bool) if cycles is None else (cycles < threads * _BRIEF_CYCLES) & (count <= threads)
+            with helpers.reserved(brief) as available:
+                for helped in branch(available):
+                    if helped:
+                        helpers.run(Pointer(task, np.uint8), slots, count)
+                        continue
+                    # Always the whole team: OpenMP would end the threads left out, and their successors are not pinned.
+                    words[1] = maximum(count, threads)
+                    passed = [Pointer(task, np.uint8).ir, *arguments, *(each.ir for each in unify(0, 1, threads))]
+                    builder().call(declare("numba_parallel_for", ir.VoidType(), [each.type for each in passed]), passed)
 
 
 def _slot(slots: Any, index: int, value: Any) -> Any:

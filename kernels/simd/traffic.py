@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from .control import branch
 from .maths import minimum
-from .threads import parallel, share, thread_count
+from .threads import parallel, share, thread_count, worth_waking
 from .value import Value, Variable, constant
 
 MOST_TASKS = 256
-_TASK_BYTES = 160 << 10  # from the level-2 cache, as long as a round trip to the pool: about 1 µs
+_BYTES_PER_CYCLE = 32  # from the level-2 cache
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,15 @@ class Parts:
     """
 
     def __init__(self, total: Value, unit: int, traffic_bytes: Value) -> None:
-        self._total, self._unit, self._traffic_bytes = total, unit, traffic_bytes
+        self._total, self._unit, self._cycles = total, unit, traffic_bytes // _BYTES_PER_CYCLE
         self.count = Variable(1)
 
     def __iter__(self) -> Iterator[Part]:
-        for small in branch(self._traffic_bytes < 2 * _TASK_BYTES):
+        for small in branch(worth_waking(self._cycles, 2) == 1):
             if small:
                 yield Part(constant(0), constant(0), self._total)
                 continue
-            tasks = minimum(minimum(self._traffic_bytes // _TASK_BYTES, MOST_TASKS), thread_count())
+            tasks = worth_waking(self._cycles, minimum(thread_count(), MOST_TASKS))
             self.count.set(tasks)
-            with parallel(tasks) as task:
+            with parallel(tasks, self._cycles) as task:
                 yield Part(task, *share(self._total, task, tasks, self._unit))

@@ -66,9 +66,12 @@ def _move_part(
     with simd.loop(0, width, plan.block_columns) as left, simd.loop(0, height, plan.block_rows) as top:
         rows, columns = simd.minimum(height - top, plan.block_rows), simd.minimum(width - left, plan.block_columns)
         block, bottom = source + top * in_pitch + left * plan.in_step, top + rows == height
-        next_top = simd.select(bottom, 0, top + rows)
-        next_block = source + next_top * in_pitch + simd.select(bottom, left + columns, left) * plan.in_step
-        ahead = _Prefetcher(plan, next_block, in_pitch, simd.minimum(height - next_top, plan.block_rows))
+        following = simd.select(bottom, 0, top + rows), simd.select(bottom, left + columns, left)
+        prefetchers = list(_prefetchers(plan, source, in_pitch, target, out_pitch, height, width, *following))
+
+        def each_tile() -> None:
+            for prefetcher in prefetchers:
+                prefetcher.step()
 
         for column, repeated, place, pitch, number in _stacks(plan, block, in_pitch, rows, columns):
             image = target + (left + column) * out_pitch + top * plan.out_step
@@ -78,7 +81,7 @@ def _move_part(
             else:
                 ends = top == 0, bottom
                 carry = carries + number * LINE_BYTES
-            move_stack(plan, Stack(place, pitch, image, out_pitch, rows, repeated, *ends, carry), ahead.step)
+            move_stack(plan, Stack(place, pitch, image, out_pitch, rows, repeated, *ends, carry), each_tile)
     if plan.route != "cached":
         fence()
 
@@ -102,32 +105,51 @@ def _stacks(
             yield left + column, simd.constant(0), buffer + column * plan.size, spacing, left + moved + column
 
 
-class _Prefetcher:
-    """Reads the next block into the level-2 cache, in the order of its addresses, evenly over this block's tiles."""
+def _prefetchers(
+    plan: Plan,
+    source: Pointer,
+    in_pitch: Value,
+    target: Pointer,
+    out_pitch: Value,
+    height: Value,
+    width: Value,
+    top: Value,
+    left: Value,
+) -> Iterator["_Prefetcher"]:
+    """For the block that starts at this row and column, and for its image."""
+    rows, columns = plan.block_rows, plan.block_columns
+    steps = simd.ceil_div(rows, plan.tile_rows) * (columns // plan.tile_columns)
+    if plan.prefetch_source:
+        block = source + top * in_pitch + left * plan.in_step
+        yield _Prefetcher(block, in_pitch, height - top, rows, columns * plan.in_step, plan.ragged, steps)
+    if plan.prefetch_target:
+        image = target + left * out_pitch + top * plan.out_step
+        yield _Prefetcher(image, out_pitch, width - left, columns, rows * plan.out_step, True, steps)
 
-    def __init__(self, plan: Plan, block: Pointer, pitch: Value, rows: Value) -> None:
-        self._plan, self._pitch = plan, pitch
-        self._row, self._end = simd.Variable(block.address), block.address + rows * pitch
+
+class _Prefetcher:
+    """Reads up to `most` rows of `span` bytes into the level-2 cache, in the order of their addresses, over `steps`."""
+
+    def __init__(
+        self, start: Pointer, pitch: Value, rows: Value, most: int, span: int, ragged: bool, steps: int
+    ) -> None:
+        self._pitch, self._most, self._span, self._ragged, self._steps = pitch, most, span, ragged, steps
+        self._row, self._end = simd.Variable(start.address), start.address + simd.minimum(rows, most) * pitch
         self._offset = simd.Variable(0)
 
     def step(self) -> None:
-        plan = self._plan
-        if not plan.prefetch:
-            return
-        steps = simd.ceil_div(plan.block_rows, plan.tile_rows) * (plan.block_columns // plan.tile_columns)
-        span = plan.block_columns * plan.in_step
-        if steps <= plan.block_rows:
-            stop = simd.minimum(self._row + simd.ceil_div(plan.block_rows, steps) * self._pitch, self._end)
+        if self._steps <= self._most:
+            stop = simd.minimum(self._row + simd.ceil_div(self._most, self._steps) * self._pitch, self._end)
             with simd.loop(self._row.get(), stop, self._pitch) as row:
-                self._fetch(row, span)
+                self._fetch(row, self._span)
             self._row.set(stop)
             return
-        piece = simd.ceil_div(span, steps // plan.block_rows)
+        piece = simd.ceil_div(self._span, self._steps // self._most)
         self._fetch(self._row + self._offset, piece)
-        row_done = self._offset + piece >= span
+        row_done = self._offset + piece >= self._span
         self._offset.set(simd.select(row_done, 0, self._offset + piece))
         self._row.set(self._row + simd.select(row_done, self._pitch, 0))
 
     def _fetch(self, address: Value, count: int) -> None:
-        for byte in [*range(0, count, LINE_BYTES), *([count - 1] if self._plan.ragged else [])]:
+        for byte in [*range(0, count, LINE_BYTES), *([count - 1] if self._ragged else [])]:
             Pointer.at(address + byte, np.uint8).prefetch(2)

@@ -5,9 +5,10 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from .. import simd
+from ..caches import streaming_bytes
 from ..simd.machine import LINE_BYTES
 from ..simd.shuffles import can_funnel
-from .layout import Layout, floor_power, room
+from .layout import Layout, Matrix, floor_power, room
 
 Kind = Literal["network", "split", "merge", "element"]
 Route = Literal["cached", "aligned", "shifted", "staged", "joined"]
@@ -34,9 +35,10 @@ class Plan(NamedTuple):
     block_columns: int
     route: Route
     """How a tile reaches the target: see routes.py."""
-    prefetch: bool
+    prefetch_source: bool
+    prefetch_target: bool
     ragged: bool
-    """Whether a run that is prefetched may start inside a line, and so reach into one more."""
+    """Whether a run of the source that is prefetched may start inside a line, and so reach into one more."""
     gather_columns: int
     """If not 0, this many columns of a block are copied together before their tiles are read."""
 
@@ -47,21 +49,16 @@ def plan(layout: Layout) -> Plan:
     footprint = source.bytes + target.bytes
     crowded = _crowded(source.row_stride, min(source.rows, _elements(_RUN_BYTES, size)))
     tile = _tile(layout, crowded)
-    large = outgrows_cache(footprint)
-    route = _route(layout, tile) if large and target.packed else "cached"
-
-    # Streaming from registers does best with longer reads and shorter writes, except that aligned rows of the target
-    # tend to be a power of two apart, which short writes pay for while the level-3 cache keeps up.
-    flat = route == "shifted" or (route == "aligned" and footprint > simd.host().l3_bytes)
-    written, read = (_RUN_BYTES // 2, _RUN_BYTES * 2) if flat else (_RUN_BYTES, _RUN_BYTES)
-    rows, columns = _elements(written, target.element_stride), _elements(read, source.element_stride)
+    route = _route(layout, tile) if footprint > streaming_bytes() and target.packed else "cached"
+    large = footprint > simd.host().l2_bytes
+    rows, columns = _block(layout, route)
     if large:  # so as to prefetch no more than a row; small shapes do better to share their compiled code
         columns = min(columns, room(source.columns))
     rows = source.rows if route == "joined" else simd.round_up(rows, tile.rows)
     columns = simd.round_up(columns, tile.columns)
 
-    # The hardware's prefetcher is enough for one run of short rows, for a few long rows, and for huge elements.
-    prefetch = large and source.row_stride >= LINE_BYTES and source.rows >= 8 and source.element_stride <= _LONG_BYTES
+    scattered = route != "cached" or tile.kind in ("network", "element")
+    prefetch = large and scattered and _scatters(source)
     ragged = prefetch and math.gcd(source.row_stride, columns * source.element_stride) % LINE_BYTES != 0
     line = LINE_BYTES if size == 3 else LINE_BYTES // room(size)
     gathers = crowded and tile.kind == "network" and tile.columns < line <= source.columns and route != "joined"
@@ -75,15 +72,27 @@ def plan(layout: Layout) -> Plan:
         block_rows=rows,
         block_columns=columns,
         route=route,
-        prefetch=prefetch,
+        prefetch_source=prefetch,
+        prefetch_target=route == "cached" and scattered and _scatters(target),
         ragged=ragged,
         gather_columns=line if gathers else 0,
     )
 
 
-def outgrows_cache(footprint: int) -> bool:
-    """Scattered stores are slow even in the level-3 cache, so it is level 2 that counts."""
-    return 2 * footprint > 3 * simd.host().l2_bytes
+def _scatters(matrix: Matrix) -> bool:
+    """The hardware's prefetcher is enough for one run of short rows, for a few long rows, and for huge elements."""
+    return matrix.row_stride >= LINE_BYTES and matrix.rows >= 8 and matrix.element_stride <= _LONG_BYTES
+
+
+def _block(layout: Layout, route: Route) -> tuple[int, int]:
+    source, target = layout.source, layout.target
+    if route == "cached":  # the block and its image share the level-1 cache
+        stride = max(source.element_stride, target.element_stride)
+        side = max(floor_power(math.isqrt(simd.host().l1_bytes // 2 // stride) | 1), 8)
+        return side, side
+    flat = route in ("aligned", "shifted")  # streaming from registers does best with longer reads and shorter writes
+    written, read = (_RUN_BYTES // 2, _RUN_BYTES * 2) if flat else (_RUN_BYTES, _RUN_BYTES)
+    return _elements(written, target.element_stride), _elements(read, source.element_stride)
 
 
 def _elements(run_bytes: int, stride: int) -> int:

@@ -11,8 +11,8 @@ import pytest
 
 import kbench
 from kbench.engine import cores
-from kbench.kernels import simd
 from kbench.kernels.blas.operands import DTYPES, signed
+from kbench.kernels.caches import streaming_bytes
 from kbench.kernels.iamax.problem import iamax
 from kbench.kernels.nrm2.problem import nrm2
 
@@ -48,7 +48,7 @@ def test_numba_and_reference_are_right(assert_right, name):
 
 
 def test_copy_is_right_when_it_streams(assert_right):
-    assert_right("copy/numba", [simd.host().l3_bytes // 16 + 37])
+    assert_right("copy/numba", [streaming_bytes() // 8 + 37])
 
 
 @pytest.mark.parametrize("name", LEVEL_1 + LEVEL_2)

@@ -3,6 +3,7 @@
 import pytest
 
 from kbench.kernels import simd
+from kbench.kernels.caches import streaming_bytes
 
 pytestmark = pytest.mark.skipif(not {"avx2", "fma"} <= simd.host().features, reason="narrows an x86 CPU that has AVX2")
 
@@ -29,7 +30,7 @@ def test_blas(assert_right, dtype):
 
 
 def test_transpose(assert_right, dtype):
-    streamed = simd.host().l2_bytes
+    streamed = streaming_bytes() // 2
     large = [
         f"{height}x{streamed // size // height + 3}x{size}" for height, size in ((1027, 1), (515, 3), (512, 4), (3, 8))
     ]

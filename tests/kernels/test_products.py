@@ -65,8 +65,8 @@ def test_conv2d(cpu):
 
 def test_depthwise(cpu):
     shapes = [*drawn(8, height=[1, 2, 4, 5, 9], width=[1, 2, 7, 12]), {"height": 61, "width": 50}]
-    layers = [(3, 1, 37), (4, 2, 3), (2, 3, 1), (11, 2, 16)] if cpu == "host" else [(5, 2, 19)]
-    for kernel, stride, channels in layers:
+    layers = [(3, 1, 37), (4, 2, 3), (2, 3, 1), (11, 2, 16), (3, 2, 256)] if cpu == "host" else [(5, 2, 19)]
+    for kernel, stride, channels in [*layers, (3, 1, 128)]:
         assert_right("depthwise/numba", shapes, shape={"kernel": kernel, "stride": stride, "channels": channels})
 
 

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numba
 import numpy as np
 import pytest
@@ -29,6 +32,29 @@ def test_every_task_runs_once_and_masks_stop_at_the_end(dtype):
             kernel(n, dtype(3), x, tasks)
             assert x.tolist() == [3] * n + [1] * (1100 - n)
     assert numba.get_num_threads() == threads
+
+
+@simd.staged
+def count_briefly(rounds, tasks, counts):
+    with simd.loop(0, rounds), simd.parallel(tasks, cycles=simd.constant(1)) as task:
+        counts[task] += 1
+
+
+def test_brief_tasks_run_once_whether_helpers_are_awake_asleep_or_taken():
+    kernel = numba.njit(nogil=True)(lambda rounds, tasks, counts: count_briefly(rounds, tasks, counts))
+    tasks = numba.get_num_threads()
+
+    def counted(rounds):
+        counts = np.zeros(tasks + 1, np.int64)
+        kernel(rounds, tasks, counts)
+        return counts.tolist() == [rounds] * tasks + [0]
+
+    for rounds in (1, 100_000, 1, 1000):
+        assert counted(rounds)
+        time.sleep(0.02)
+    if numba.threading_layer() != "workqueue":  # which allows one caller at a time
+        with ThreadPoolExecutor(2) as callers:
+            assert all(callers.map(counted, [200] * 4))
 
 
 @simd.routine

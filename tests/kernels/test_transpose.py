@@ -9,12 +9,13 @@ import kbench
 from kbench.engine import cores
 from kbench.engine.errors import UsageError
 from kbench.kernels import simd
+from kbench.kernels.caches import streaming_bytes
 from kbench.kernels.simd.shuffles import can_funnel
 from kbench.kernels.transpose.layout import layout
 from kbench.kernels.transpose.plan import plan
 from kbench.kernels.transpose.problem import transpose
 
-LARGE = simd.host().l2_bytes
+LARGE = streaming_bytes() // 2
 """A matrix of this many bytes is streamed."""
 
 
@@ -49,13 +50,15 @@ def large(size, height=None, width=None, **strides):
     return shape(height or other, width or other, size, **strides)
 
 
+CROWDED = simd.round_up(2 * LARGE // 1000, 4096)
+"""A thousand rows this far apart are streamed, and share a set of the cache."""
 UNALIGNED = "shifted" if can_funnel() else "staged"
 ROUTES = [
     *((UNALIGNED, large(size, 1027 if size < 3 else 515)) for size in (1, 2, 3, 4, 8)),
-    (UNALIGNED, large(1, 1091, in_row_stride=1 << 13)),
+    (UNALIGNED, shape(1091, 965, 1, in_row_stride=CROWDED)),
     (UNALIGNED, large(4, width=3)),
     ("aligned", large(1, 1024)),
-    ("aligned", large(3, 1001, out_row_stride=3072, in_row_stride=1 << 13)),
+    ("aligned", shape(1001, 351, 3, out_row_stride=3072, in_row_stride=CROWDED)),
     ("aligned", large(128, width=8)),
     ("staged", large(12, 301)),
     ("staged", large(4, 515, in_element_stride=8)),
@@ -63,6 +66,8 @@ ROUTES = [
     ("joined", large(4, 41)),
     ("cached", large(4, 515, out_element_stride=8)),
     ("cached", large(1031, 7)),
+    ("cached", shape(631, 901, 3)),
+    ("cached", shape(1031, 701, 1, in_row_stride=1024)),
 ]
 
 
