@@ -1,4 +1,4 @@
-"""gemm/numba against OpenBLAS, called directly, and against the FMA peak at the measured clock.
+"""gemm/numba against OpenBLAS, called directly, and against the FMA peak, per measured cycle.
 
 python benchmarks/gemm.py [MxNxK...] [--threads N...] [--dtype DTYPE...]
 """
@@ -6,10 +6,8 @@ python benchmarks/gemm.py [MxNxK...] [--threads N...] [--dtype DTYPE...]
 import sys
 from statistics import geometric_mean
 
-from sidebyside import race
+from sidebyside import peak_per_cycle, race
 from tables import command_line, conclude
-
-from kbench.kernels import simd
 
 SQUARE = ["32", "64", "96", "128", "256", "512", "1024", "2048"]
 ODD = ["45", "99", "215", "725", "333x555x777"]
@@ -22,9 +20,8 @@ def main():
     parser = command_line(__doc__)
     parser.add_argument("shapes", nargs="*", default=SQUARE + ODD + PRIME + SKINNY)
     parser.add_argument("--dtype", nargs="+", default=["float32", "float64"])
-    parser.add_argument("--fma-pipes", type=int, default=2, help="full-width FMAs that a core starts in a cycle")
     arguments = parser.parse_args()
-    peak = 2 * arguments.fma_pipes * simd.host().lanes("float32")
+    peak = peak_per_cycle("float32")
 
     verdicts = []
     for dtype in arguments.dtype:

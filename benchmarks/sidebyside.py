@@ -1,5 +1,6 @@
 """Times several targets in one run, interleaved, so that the machine's drift falls on all alike."""
 
+import math
 import os
 import statistics
 import sys
@@ -37,6 +38,12 @@ def race(entries, rounds=5, slice_s=0.02, **options):
         return [(meter.record(), statistics.median(medians[meter])) for meter in meters]
 
     return api.perform(job)
+
+
+def peak_per_cycle(dtype):
+    """The operations that one core can do in a cycle: what the roofline's own kernel reaches, to a power of two."""
+    ((run, _),) = race(["_roof_fma/numba"], shape={"rounds": 1 << 16, "dtype": dtype}, threads=1)
+    return 2 ** round(math.log2(run.flops_per_cycle))
 
 
 def verdict(name, value, target, most=False):
