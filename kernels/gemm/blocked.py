@@ -1,5 +1,6 @@
 """gemm on the shared micro-kernel."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .. import simd
@@ -94,13 +95,13 @@ def _multiply(m: Value, n: Value, k: Value, a: Pointer, b: Pointer, c: Pointer, 
     if not host.masks_cheaply:
         small &= (n - thin.leftover(tiling, n, k)) % tiling.lanes == 0
     alone = simd.worth_waking(cycles(tiling, m - PACKING_ROWS, n, k), rooms.threads) == 1  # it packs nothing
-    ways = [
+    ways: list[tuple[Value, Callable[[], None]]] = [
         ((n == 1) & (k >= tiling.lanes), lambda: row_dots(m, k, a, b, c)),
         (small & alone, lambda: _small(tiling, m, n, *matrices, scratch)),
         (small, lambda: _small_on_threads(tiling, m, *matrices, rooms)),
         (simd.constant(True, bool), lambda: _large(tiling, m, n, k, a, b, c, rooms)),
     ]
-    with simd.repeat() as leave:
+    with simd.repeat() as leave:  # the first that suits
         for suits, multiply in ways:
             with simd.when(suits):
                 multiply()

@@ -12,11 +12,15 @@ from .tile import Tiling
 
 PACKING_ROWS = 8
 """Packing a vector of the right operand costs about as much as multiplying it by this many rows."""
+_STORING_STEPS = 4
+"""Writing a vector of the result costs about this many steps of the depth,"""
+_SHARING_STEPS = 128
+"""and this many if another thread writes to the same line."""
 
 
 def cycles(tiling: Tiling, m: Value, n: Value, depth: Value) -> Value:
     """A product's time on one core, at two vector multiply-adds a cycle."""
-    return (m + PACKING_ROWS) * simd.ceil_div(n, tiling.lanes) * depth >> 1
+    return (m + PACKING_ROWS) * simd.ceil_div(n, tiling.lanes) * (depth + _STORING_STEPS) >> 1
 
 
 @contextmanager
@@ -37,7 +41,8 @@ def rectangles(
         with simd.loop(1, simd.minimum(worthwhile, units) + 1) as groups:
             # Every thread packs its own columns and reads its own rows, which costs about half a vector.
             widest = simd.minimum(simd.ceil_div(units, groups) * (unit // tiling.lanes), vectors)
-            cost = (simd.ceil_div(m, worthwhile // groups) + PACKING_ROWS) * (2 * widest + 1)
+            seams = simd.select(groups > 1, 2 * _SHARING_STEPS // (depth + _STORING_STEPS), 0)
+            cost = (simd.ceil_div(m, worthwhile // groups) + PACKING_ROWS) * (2 * widest + 1 + seams)
             with simd.when(cost < least):
                 least.set(cost)
                 across.set(groups)

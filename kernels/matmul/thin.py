@@ -57,8 +57,8 @@ def pack(tiling: Tiling, source: Matrix, depth: Value, columns: Value, packed: P
 
 def multiply(tiling: Tiling, rows: Value, left: Strip, packed: Pointer, out: Target) -> None:
     for fold in _folds(tiling, out.columns):
-        for few in simd.branch(rows <= MAX_ROWS // 2):
-            _tile(tiling, fold, MAX_ROWS // 2 if few else MAX_ROWS, rows, left, packed, out)
+        for height in simd.switch(simd.select(rows > 4, MAX_ROWS, rows + 1 & -2), (2, 4, MAX_ROWS)):
+            _tile(tiling, fold, height, rows, left, packed, out)
 
 
 @simd.routine
@@ -67,17 +67,22 @@ def _tile(tiling: Tiling, fold: int, height: int, rows: Value, left: Strip, pack
     sums = [simd.Variable(simd.zeros(tiling.dtype, lanes)) for _ in range(MAX_ROWS)]
     a = [left.start + left.offsets[simd.minimum(r, rows - 1)] for r in range(height)]
 
-    def step(p: Value, mask: Value | None = None) -> None:
+    def step(p: Value, totals: list[simd.Variable], mask: Value | None = None) -> None:
         right = (packed + p * width).load(lanes)
-        for total, row in zip(sums[:height], a, strict=True):
+        for total, row in zip(totals, a, strict=True):
             run = (row + p).load(fold, mask)
             total.set(simd.fma(simd.shuffle(run, run, [lane % fold for lane in range(lanes)]), right, total))
 
-    whole = left.depth & -fold
-    with simd.loop(0, whole, fold) as p:
-        step(p)
-    with simd.when(whole < left.depth):
-        step(whole, simd.first(left.depth - whole, fold))
+    # Sums that no row needs take further steps, so that as many multiply-adds are in flight.
+    chains = [sums[first : first + height] for first in range(0, MAX_ROWS, height)]
+    whole = left.depth & -fold * len(chains)
+    with simd.loop(0, whole, fold * len(chains)) as p:
+        for index, chain in enumerate(chains):
+            step(p + index * fold, chain)
+    with simd.loop(whole, left.depth, fold) as p:
+        step(p, chains[0], simd.first(left.depth - p, fold))
+    for total, *others in zip(*chains, strict=True):
+        total.set(sum(others, start=total.get()))
     unfolded = simd.stack(MAX_ROWS * width + 1, tiling.dtype)
     for first in range(0, height, fold):
         (unfolded + first * width).store(sum_runs([total.get() for total in sums[first : first + fold]]))

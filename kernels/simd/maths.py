@@ -46,7 +46,7 @@ def first(count: Int, lanes: int) -> Value:
 
 
 def find(mask: Value) -> Value:
-    """The first lane that holds, or the number of lanes if none does."""
+    """The first of up to 32 lanes that holds, or the number of lanes if none does."""
     bits = Value(builder().zext(builder().bitcast(mask.ir, ir.IntType(mask.lanes)), llvm_type(np.int64)), np.int64)
     return call("llvm.cttz.i64", np.int64, 1, bits | 1 << mask.lanes, constant(True, bool))
 

@@ -30,6 +30,7 @@ def shapes(name, dtypes=DTYPES):
         return [{"n": n, "dtype": dtype} for dtype in dtypes for n in LENGTHS]
     rng = random.Random(0)
     sides = [(1, 1), (1, 200_003), (3, 70_001), (70_001, 3), (401, 403), *(rng.sample(SIDES, 2) for _ in range(12))]
+    sides += [(37, n) for n in range(1, 10)]  # gemv has code for each of the shortest rows
     return [{"m": m, "n": n, "dtype": dtype} for dtype in dtypes for m, n in sides]
 
 

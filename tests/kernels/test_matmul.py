@@ -17,7 +17,7 @@ from kbench.kernels.matmul.tile import Tiling
 from kbench.kernels.qgemm import blocked, reference
 from kbench.kernels.qgemm.problem import qgemm
 from kbench.kernels.qgemm.requantise import requantise
-from kbench.kernels.simd import scope
+from kbench.kernels.simd import helpers, scope
 from kbench.kernels.syrk.problem import syrk
 
 
@@ -50,14 +50,16 @@ def assembly_for_arm(module):
     return machine.emit_assembly(llvm.parse_assembly(str(module)))
 
 
-def test_arm_with_dot_products_gets_udot(monkeypatch):
-    monkeypatch.setattr(simd, "host", lambda: simd.Machine(arm=True, features=frozenset({"dotprod"})))
+def test_arm_gets_udot_and_a_pause_of_its_own(monkeypatch):
+    for module in (simd, helpers):
+        monkeypatch.setattr(module, "host", lambda: simd.Machine(arm=True, features=frozenset({"dotprod"})))
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [scope.BYTE_POINTER]), "step")
     with scope.entered(scope.Scope(ir.IRBuilder(function.append_basic_block()))):
         words = simd.Pointer(function.args[0], np.int32)
         words.store(best_dot().multiply_add(*((words + 4 * i).load(4) for i in range(3))))
+        helpers.run(words, words, simd.constant(2))
         simd.builder().ret_void()
-    assert "udot" in assembly_for_arm(function.module)
+    assert {"udot", "isb"} <= set(assembly_for_arm(function.module).split())
 
 
 def test_qgemm_is_exact_at_the_extremes_with_arms_tiles(monkeypatch):

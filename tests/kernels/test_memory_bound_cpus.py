@@ -26,7 +26,8 @@ def test_blas(assert_right, dtype):
     for name in ("axpy", "nrm2", "iamax"):  # the others add only a line to these templates
         assert_right(f"{name}/numba", [f"{n},dtype={dtype}" for n in (1, 3, 7, 9, 33, 65, 1031, 300_007)])
     for name in ("gemv", "ger"):
-        assert_right(f"{name}/numba", [f"{sides},dtype={dtype}" for sides in ("1x1", "7x5", "13x67", "401x403")])
+        shapes = ("1x1", "7x5", "13x67", "401x403", "19x1", "19x2", "19x3", "19x4")
+        assert_right(f"{name}/numba", [f"{sides},dtype={dtype}" for sides in shapes])
 
 
 def test_transpose(assert_right, dtype):

@@ -41,14 +41,18 @@ def assert_right(target, shapes, **options):
 
 def test_gemm(cpu):
     large = ["3x700x600", "700x3x600", "131x601x523", "600x130x5", "1x1x5000"]
-    assert_right("gemm/numba", [*drawn(40, m=SIDES, n=SIDES, k=SIDES), *large])
+    shallow = ["1x300x20", "7x6073x1", "16x3291x3", "4902x5x19", "301x331x8"]
+    thin = [f"{m}x{n}x{k}" for n in range(1, 9) for m, k in ((1, 24), (3, 131), (7, 1031), (19, 3001))]
+    assert_right("gemm/numba", [*drawn(40, m=SIDES, n=SIDES, k=SIDES), *large, *shallow, *thin])
     assert_right("gemm/numba", drawn(5, m=SIDES, n=SIDES, k=[67, 130]), params={"KC": 32})
-    assert_right("gemm/numba", [*drawn(20, m=SIDES, n=SIDES, k=SIDES), "131x301x523"], shape={"dtype": "float64"})
+    assert_right(
+        "gemm/numba", [*drawn(20, m=SIDES, n=SIDES, k=SIDES), "131x301x523", *thin], shape={"dtype": "float64"}
+    )
 
 
 def test_syrk(cpu):
     dtype = "float64" if cpu == "avx2" else "float32"
-    assert_right("syrk/numba", [*drawn(30, n=SIDES, k=SIDES), "601x523", "400x3"], shape={"dtype": dtype})
+    assert_right("syrk/numba", [*drawn(30, n=SIDES, k=SIDES), "601x523", "400x3", "3x5001"], shape={"dtype": dtype})
 
 
 def test_qgemm(cpu):
