@@ -4,6 +4,9 @@
 
 ONNX Runtime gets the faster of channels last and channels first. Either way its time includes a change to its blocked
 layout and back; in a whole network it would keep that layout from layer to layer.
+
+The last column is a 3×3 conv2d's rate over gemm's; or, for a depthwise layer whose pixels alias in the caches, over
+that of the same layer with 16 more channels.
 """
 
 import sys
@@ -25,7 +28,14 @@ LAYERS = {
         112x112x32x3x1 112x112x64x3x2 112x112x96x3x2 56x56x128x3x1 56x56x144x3x2 28x28x192x3x1 28x28x256x3x2
         14x14x512x3x1 14x14x576x3x2 7x7x960x3x1 7x7x1024x3x1 56x56x72x5x2 28x28x120x5x1""",
 }
-GEMM = ("gemm/numba", {"shape": 512})
+
+
+def yardstick(problem, height, width, channels, *rest):
+    """The entry, if there is one, that a layer's rate is held against."""
+    if problem == "conv2d":
+        return [("gemm/numba", {"shape": 512})] * (rest[-2] == 3 and channels > 3)
+    nearby = "x".join(map(str, (height, width, channels + 16, *rest)))
+    return [("depthwise/numba", {"shape": nearby})] * (channels % 128 == 0)
 
 
 def main():
@@ -34,21 +44,20 @@ def main():
     for threads in thread_counts:
         for problem in problems:
             title = f"{problem}, {threads} thread(s)"
-            print(f"\n{title:26}{'µs':>9}{'GFLOPS':>9}{'× ONNX Runtime':>16}{'× gemm':>9}")
+            print(f"\n{title:26}{'µs':>9}{'GFLOPS':>9}{'× ONNX Runtime':>16}{'× like':>9}")
             ratios, shares = [], []
             for shape in LAYERS[problem].split():
-                *_, cin, _, kernel, _ = map(int, shape.split("x"))
-                against_gemm = problem == "conv2d" and kernel == 3 and cin > 3
+                like = yardstick(problem, *map(int, shape.split("x")))
                 peers = [f"{ONNXRUNTIME}:{problem}{layout}/onnxruntime" for layout in ("", "_planar")]
-                entries = [f"{problem}/numba", *peers, *[GEMM] * against_gemm]
-                (run, ours_ns), last, first, *gemm = race(entries, shape=shape, threads=threads, slice_s=0.01)
-                rate = run.gflops * run.time_ns.median / ours_ns
+                entries = [f"{problem}/numba", *peers, *like]
+                (run, ours_ns), last, first, *others = race(entries, shape=shape, threads=threads, slice_s=0.01)
+                rate = run.rate("gflops", ours_ns)
                 ratios.append((min(last[1], first[1]) - call_ns) / ours_ns)
-                share = [rate / (2 * 512**3 / gemm_ns) for _, gemm_ns in gemm]
+                share = [rate / other.rate("gflops", time_ns) for other, time_ns in others]
                 shares += share
                 print(f"{shape:26}{ours_ns / 1e3:9.1f}{rate:9.1f}{ratios[-1]:16.2f}", *(f"{s:8.2f}" for s in share))
             verdicts.append((f"{title}: geometric mean over ONNX Runtime", geometric_mean(ratios), 1.1))
-            if shares:
+            if problem == "conv2d":
                 verdicts.append(
                     (f"{title}: 3×3 layers' rate over gemm's, geometric mean", geometric_mean(shares), 0.85)
                 )
