@@ -52,6 +52,7 @@ class Bench:
     _active: ClassVar[int] = 0
     """The id of the bench that ran last."""
     _spinning: ClassVar[str | None] = None
+    _quiet_at: ClassVar[float] = 0.0
 
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
         self.workspace, self.backend = workspace, backend
@@ -83,15 +84,16 @@ class Bench:
         self._activate()
         if due := self._timed_ns >= self._next_check_ns:
             self._reset(Role.OUTPUT)  # or a kernel that had stopped working would pass on an earlier answer
-        phases.enter(Phase.MEASURING, request.budget_s + 0.25)
+        phases.enter(Phase.MEASURING, request.warmup_s + request.budget_s + 0.25)
         with self._undone_on_fault():
             with pinning.main_pinned():
                 if self._call_ns < _QUICK_NS:  # wakes the pool and refills the caches after the pause between batches
                     self.backend.sample(1, 100_000, 1000)
-                calls = request.calls_per_sample or self._calibrate()
+                calls, warmup_ns = request.calls_per_sample or self._calibrate(), int(request.warmup_s * 1e9)
+                warmup = self.backend.sample(calls, warmup_ns, _MAX_SAMPLES) if warmup_ns else None
                 most = min(request.max_samples or _MAX_SAMPLES, _MAX_SAMPLES)
                 batch = self.backend.sample(calls, int(request.budget_s * 1e9), most)
-                batch = replace(batch, clock_hz=self.backend.clock_hz())
+                batch = replace(batch, clock_hz=self.backend.clock_hz(), warmup=warmup)
             self._call_ns = float(batch.times_ns.min())
             self._timed_ns += batch.elapsed_ns
             if due:
@@ -111,7 +113,7 @@ class Bench:
         if again or Bench._active != id(self):
             self.backend.activate()
             if Bench._spinning not in (None, self.backend.pool):
-                time.sleep(_SPIN_S)
+                time.sleep(max(0.0, Bench._quiet_at - time.monotonic()))
             Bench._active, Bench._spinning = id(self), self.backend.pool
 
     def _judge(self) -> None:
@@ -137,3 +139,5 @@ class Bench:
             if not (isinstance(error, KernelFault) and error.fatal):
                 self._reset(*Role)
             raise
+        finally:
+            Bench._quiet_at = time.monotonic() + _SPIN_S

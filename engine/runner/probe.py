@@ -4,7 +4,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from .loop import jit, now_ns
+from kbench.kernels.jit import cached
+
+from .loop import now_ns
 
 _ROUNDS = 6000
 _STEPS = 16
@@ -12,13 +14,13 @@ _TRIES = 3
 _KEY = np.uint64(0x9E3779B97F4A7C15)
 
 
-@jit()
+@cached()
 def chain_hz(state: NDArray[np.uint64], slot: int) -> float:
     """Times a chain of one-cycle operations, each waiting for the last. Interruptions only lower it, so best wins.
 
     The key comes from memory: an addition of a constant is folded by compilers and by some cores.
     """
-    key, best = state[-1], 1 << 62
+    key, chain_ns, reading_ns = state[-1], 1 << 62, 1 << 62
     for _ in range(_TRIES):
         start = now_ns()
         x = state[slot]
@@ -28,11 +30,12 @@ def chain_hz(state: NDArray[np.uint64], slot: int) -> float:
                 x ^= key
         state[slot] = x  # the clock call may read memory, so the chain stays between the two
         middle = now_ns()
-        best = min(best, middle - start - (now_ns() - middle))
-    return _ROUNDS * _STEPS * 1e9 / max(best, 1)
+        # Each has its own least: an interrupted reading, taken from its own try, would make that try the best.
+        chain_ns, reading_ns = min(chain_ns, middle - start), min(reading_ns, now_ns() - middle)
+    return _ROUNDS * _STEPS * 1e9 / max(chain_ns - reading_ns, 1)
 
 
-@jit(parallel=True)
+@cached(parallel=True)
 def _on_every_thread(state: NDArray[np.uint64], rates: NDArray[np.float64]) -> None:
     for thread in numba.prange(len(rates)):
         rates[thread] = chain_hz(state, thread)
