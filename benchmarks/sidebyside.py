@@ -8,6 +8,7 @@ import tempfile
 
 from kbench.engine import api, folders, setup
 from kbench.engine.jobs.run import meter_for
+from kbench.engine.target import Target
 
 # Some hosts set these for old OpenBLAS builds. They would hold the peer to narrower instructions than it can use.
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
@@ -42,7 +43,7 @@ def race(entries, rounds=5, slice_s=0.02, **options):
 
 def peak_per_cycle(dtype):
     """The operations that one core can do in a cycle: what the roofline's own kernel reaches, to a power of two."""
-    ((run, _),) = race(["_roof_fma/numba"], shape={"rounds": 1 << 16, "dtype": dtype}, threads=1)
+    ((run, _),) = race([Target("_roof_fma", "numba")], shape={"rounds": 1 << 16, "dtype": dtype}, threads=1)
     return 2 ** round(math.log2(run.flops_per_cycle))
 
 

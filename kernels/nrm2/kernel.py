@@ -18,11 +18,15 @@ def _nrm2(n: Value, x: Pointer, result: Pointer) -> None:
         return total(n, [x], step)
 
     limits = SCALING[x.dtype.name]
-    squares = sum_of_squares(simd.constant(1, x.dtype))  # the compiler drops a product with 1
-    result[0] = simd.sqrt(squares)
-    with simd.when((squares < limits.TINY) | (squares == math.inf)):
-        scale = simd.select(squares < limits.TINY, simd.constant(limits.GROW, x.dtype), limits.SHRINK)
-        result[0] = simd.sqrt(sum_of_squares(scale)) / scale
+    for single in simd.branch(n == 1):
+        if single:
+            result[0] = abs(x[0])
+            continue
+        squares = sum_of_squares(simd.constant(1, x.dtype))  # the compiler drops a product with 1
+        result[0] = simd.sqrt(squares)
+        with simd.when((squares < limits.TINY) | (squares == math.inf)):
+            scale = simd.select(squares < limits.TINY, simd.constant(limits.GROW, x.dtype), limits.SHRINK)
+            result[0] = simd.sqrt(sum_of_squares(scale)) / scale
 
 
 @simd.kernel

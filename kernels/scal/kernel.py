@@ -6,7 +6,7 @@ from ..simd import Pointer, Value
 
 @simd.staged
 def _scal(n: Value, alpha: Value, x: Pointer) -> None:
-    for strip in elementwise(n, x):
+    for strip in elementwise(n, x, rewritten=True):
         strip.write(x, alpha * strip.read(x))
 
 

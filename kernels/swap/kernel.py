@@ -6,7 +6,7 @@ from ..simd import Pointer, Value
 
 @simd.staged
 def _swap(n: Value, x: Pointer, y: Pointer) -> None:
-    for strip in elementwise(n, x, y):
+    for strip in elementwise(n, x, y, rewritten=True):
         from_x, from_y = strip.read(x), strip.read(y)
         strip.write(x, from_y)
         strip.write(y, from_x)
