@@ -11,8 +11,8 @@ import pytest
 
 import kbench
 from kbench.engine import cores
-from kbench.kernels import simd
 from kbench.kernels.blas.operands import DTYPES, signed
+from kbench.kernels.caches import streaming_bytes
 from kbench.kernels.iamax.problem import iamax
 from kbench.kernels.nrm2.problem import nrm2
 
@@ -30,6 +30,7 @@ def shapes(name, dtypes=DTYPES):
         return [{"n": n, "dtype": dtype} for dtype in dtypes for n in LENGTHS]
     rng = random.Random(0)
     sides = [(1, 1), (1, 200_003), (3, 70_001), (70_001, 3), (401, 403), *(rng.sample(SIDES, 2) for _ in range(12))]
+    sides += [(37, n) for n in range(1, 10)]  # gemv has code for each of the shortest rows
     return [{"m": m, "n": n, "dtype": dtype} for dtype in dtypes for m, n in sides]
 
 
@@ -48,7 +49,7 @@ def test_numba_and_reference_are_right(assert_right, name):
 
 
 def test_copy_is_right_when_it_streams(assert_right):
-    assert_right("copy/numba", [simd.host().l3_bytes // 16 + 37])
+    assert_right("copy/numba", [streaming_bytes() // 8 + 37])
 
 
 @pytest.mark.parametrize("name", LEVEL_1 + LEVEL_2)

@@ -3,6 +3,7 @@
 import pytest
 
 from kbench.kernels import simd
+from kbench.kernels.caches import streaming_bytes
 
 pytestmark = pytest.mark.skipif(not {"avx2", "fma"} <= simd.host().features, reason="narrows an x86 CPU that has AVX2")
 
@@ -25,11 +26,12 @@ def test_blas(assert_right, dtype):
     for name in ("axpy", "nrm2", "iamax"):  # the others add only a line to these templates
         assert_right(f"{name}/numba", [f"{n},dtype={dtype}" for n in (1, 3, 7, 9, 33, 65, 1031, 300_007)])
     for name in ("gemv", "ger"):
-        assert_right(f"{name}/numba", [f"{sides},dtype={dtype}" for sides in ("1x1", "7x5", "13x67", "401x403")])
+        shapes = ("1x1", "7x5", "13x67", "401x403", "19x1", "19x2", "19x3", "19x4")
+        assert_right(f"{name}/numba", [f"{sides},dtype={dtype}" for sides in shapes])
 
 
 def test_transpose(assert_right, dtype):
-    streamed = simd.host().l2_bytes
+    streamed = streaming_bytes() // 2
     large = [
         f"{height}x{streamed // size // height + 3}x{size}" for height, size in ((1027, 1), (515, 3), (512, 4), (3, 8))
     ]
