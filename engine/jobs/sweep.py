@@ -17,7 +17,7 @@ from ..errors import KernelFault, Status, UsageError
 from ..events import Event, Job, Notice, Progress
 from ..lab import Lab
 from ..meter import Meter, blank, failed
-from ..protocol import Config, Site, Spec
+from ..protocol import Config, Shape, Site, Spec
 from ..record import Run
 from ..setup import Setup, require_applicable, sites
 from ..stopping import Limits
@@ -85,14 +85,19 @@ class Swept(Event):
     run: Run
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Point:
     series: str
-    site: Site
+    base: Site
+    shape: Shape
     given: Config
     repeats: int
     passes: int = 0
     best: Run | None = field(default=None, repr=False)
+
+    @property
+    def site(self) -> Site:
+        return replace(self.base, shape=self.shape)
 
     def add(self, run: Run) -> None:
         """A failure in any pass stands: a kernel that is sometimes wrong has no speed."""
@@ -132,7 +137,7 @@ def _points(crew: Crew, setups: Sequence[Setup], shapes: Any) -> Job[list[_Point
         for values in itertools.product(*lists.values()):
             given = dict(zip(lists, values, strict=True))
             series = f"{name} {pairs({each: value for each, value in given.items() if len(lists[each]) > 1})}".strip()
-            points += [_Point(series, replace(site, shape=dict(shape)), given, count) for shape, count in whole.items()]
+            points += [_Point(series, site, dict(shape), given, count) for shape, count in whole.items()]
     return points
 
 
@@ -140,7 +145,7 @@ def _measure(lab: Lab, crew: Crew, setup: Setup, points: list[_Point], method: M
     """Returns the seconds spent in timed batches. Each pass is stored as it ends, so a killed sweep resumes."""
     subjects = {point.series: (subject(point.site), point.given) for point in {p.series: p for p in points}.values()}
     name = "sweep:" + key(
-        subjects, [point.site.shape for point in points], setup.cache, setup.timeout_s, method.slice_s, method.max_iters
+        subjects, [point.shape for point in points], setup.cache, setup.timeout_s, method.slice_s, method.max_iters
     )
     attempt = (not method.fresh and lab.store.setting(name)) or uuid.uuid4().hex
     lab.store.set(name, attempt)

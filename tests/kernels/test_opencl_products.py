@@ -17,6 +17,8 @@ from kbench.kernels import catalog
 from kbench.kernels.cl import cpu_tile
 from kbench.kernels.qgemm.problem import qgemm
 
+pytestmark = pytest.mark.usefixtures("opencl")
+
 EDGES = (1, 2, 3, 5, 7, 13, 15, 16, 17, 31, 33, 47, 63, 64, 65, 67, 97, 127, 129)
 ODD = tuple(size for size in EDGES if size % 4)
 QUADS = (4, 8, 12, 20, 60, 64, 68, 132)

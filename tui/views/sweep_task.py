@@ -1,5 +1,6 @@
 """Feeds the Sweep view."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,8 @@ from kbench.engine.text import counted
 
 from .. import wording
 from ..driver import Driver, Task
+
+_MANY = 1000
 
 
 @dataclass(eq=False)
@@ -42,3 +45,5 @@ class SweepTask(Task):
             self.points[event.number] = event
         elif isinstance(event, Progress):
             self.progress = event
+            if event.total > _MANY and event.done % _MANY == 1:
+                gc.freeze()  # or each full collection would hold up a key to walk the points, which have no cycles

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from kbench.engine.errors import UsageError
@@ -40,6 +41,9 @@ class Dialog(Vertical, Generic[T]):
             self._close = None  # keys can arrive faster than a dialog goes
             self.ready.set()
             screen.set_focus(focused)
+            self.display = False
+            for part in self.walk_children(Widget, with_self=True):
+                part.refresh()  # drops its drawn lines, which Textual would keep for a thousand more dialogs
             self.remove()
             then(answer)
 
