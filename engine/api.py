@@ -18,6 +18,7 @@ from typing import Any
 from kbench.kernels import catalog
 
 from . import history as stored
+from . import recall
 from .errors import UsageError
 from .events import Event, Job, Notice, Result, finish
 from .jobs import check as check_job
@@ -171,7 +172,7 @@ def compare(
     limits = Limits.of(max_iters, max_time)
 
     def job(lab: Lab) -> Job[list[compare_job.Comparison]]:
-        return compare_job.compare(lab, *stored.sides(lab.store, a, b, options, b_options or {}), limits, one=True)
+        return compare_job.compare(lab, *recall.sides(lab.store, a, b, options, b_options or {}), limits, one=True)
 
     return perform(job)[0]
 

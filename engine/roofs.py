@@ -161,3 +161,14 @@ def _traffic_ns(run: Run, roofs: Roofs, boost: float) -> Iterator[tuple[float, s
             missed = max(missed, touched)
         yield missed / (level.gbps * (1.0 if level.name == MEMORY else boost)), level.name
         nearer_bytes += level.capacity_bytes or 0
+
+
+def runs_under(
+    store: Store, roofs: Sequence[Roofs], first: Sequence[Run] = (), most: int = 12
+) -> list[tuple[Run, Placement]]:
+    """The newest run of each target, shape and thread count that these roofs apply to, after those in `first`."""
+    found: dict[object, tuple[Run, Placement]] = {}
+    for run in (*first, *store.runs("job IS NULL ORDER BY id DESC LIMIT 200")):
+        if run.time_ns and (placement := place(run, roofs)):
+            found.setdefault((run.target, *run.shape.values(), run.config.get("threads")), (run, placement))
+    return list(found.values())[:most]

@@ -221,10 +221,10 @@ class KbenchApp(App[str]):
         self.driver.start(task)
 
     def send_to_live(self, run: Run) -> None:
-        from kbench.engine import history
+        from kbench.engine.recall import setup_of
 
         with self.refusals():
-            self.run_live(replace(history.setup_of(run), timeout_s=self.defaults.timeout_s), exact=True)
+            self.run_live(replace(setup_of(run), timeout_s=self.defaults.timeout_s), exact=True)
             self.call_later(self.action_view, "live")
 
     def _saved(self, path: Path) -> None:

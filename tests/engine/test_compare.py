@@ -1,7 +1,7 @@
 import pytest
 
 import kbench
-from kbench.engine import history
+from kbench.engine import recall
 from kbench.engine.jobs.compare import Comparison, across_runs
 from kbench.engine.jobs.report import summarise
 from kbench.engine.protocol import Work
@@ -111,5 +111,5 @@ def test_an_option_for_b_must_apply_to_b(kernel_file):
 
 def test_options_for_b_add_to_the_shared_ones(lab):
     options = {"params": {"MR": 4, "NV": 1}, "threads": 1}
-    a, b = history.sides(lab.store, "gemm/numba", "gemm/numba", options, {"params": {"NV": 2}, "threads": None})
+    a, b = recall.sides(lab.store, "gemm/numba", "gemm/numba", options, {"params": {"NV": 2}, "threads": None})
     assert (a.params, b.params, b.threads) == ({"MR": 4, "NV": 1}, {"MR": 4, "NV": 2}, 1)

@@ -33,7 +33,7 @@ def compare(a: str, b: str, fail_slower: str | None, format: str, **case: Any) -
     Each is a target, or a stored run's id or label.
     """
     with shell.laboratory(format) as lab:
-        from kbench.engine import history, parsing
+        from kbench.engine import parsing, recall
         from kbench.engine.formats.documents import of_comparisons
         from kbench.engine.jobs.compare import compare
         from kbench.engine.stopping import Limits
@@ -41,7 +41,7 @@ def compare(a: str, b: str, fail_slower: str | None, format: str, **case: Any) -
         gate = None if fail_slower is None else parsing.share("--fail-slower", fail_slower)
         limits = Limits.of(case.pop("max_iters"), case.pop("max_time"))
         own = {name: case.pop(f"b_{name}") for name in ("workgroup", "threads", "params")}
-        sides = history.sides(lab.store, a, b, case, own)
+        sides = recall.sides(lab.store, a, b, case, own)
         results = shell.perform(compare(lab, *sides, limits))
         shell.emit(format, of_comparisons(results), lambda: "\n\n".join(map(_comparison_text, results)))
         shell.conclude([run for each in results for run in (each.a, each.b)], format)

@@ -69,9 +69,10 @@ def history(
             return shell.emit(format, of_runs(runs), lambda: run_report(runs[0]) if name else _listing(runs))
     with shell.laboratory(format) as lab:
         from kbench.engine.jobs.run import run_all
+        from kbench.engine.recall import setup_of
         from kbench.engine.stopping import Limits
 
-        show_runs(shell.perform(run_all(lab, history.setup_of(runs[0]), Limits())), format)
+        show_runs(shell.perform(run_all(lab, setup_of(runs[0]), Limits())), format)
 
 
 def _listing(runs: Sequence[Run]) -> str:

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 def roofline(device: str | None, fresh: bool, format: str) -> None:
     """Measure this machine's roofs, and place the latest runs under them."""
     with shell.laboratory(format) as lab:
-        from kbench.engine import history
         from kbench.engine.formats.documents import of_roofs
         from kbench.engine.jobs.roofline import roofline
+        from kbench.engine.roofs import runs_under
 
         roofs = shell.perform(roofline(lab, device, fresh))
-        placed = history.placed(lab.store, roofs)
+        placed = runs_under(lab.store, roofs)
         shell.emit(format, of_roofs(roofs, placed), lambda: _roofline_text(roofs, placed))
 
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from kbench.engine import history, roofs
+from kbench.engine import roofs
 from kbench.engine.errors import UsageError
 from kbench.engine.events import Event, Job, Progress
 from kbench.engine.formats.documents import Document, of_roofs
 from kbench.engine.jobs.roofline import roofline
 from kbench.engine.lab import Lab
 from kbench.engine.record import Run
-from kbench.engine.roofs import Placement, Roofs
+from kbench.engine.roofs import Placement, Roofs, runs_under
 from kbench.engine.text import config_brief, figure
 
 from .. import wording
@@ -94,7 +94,7 @@ class RooflineView(View):
 
     def enter(self) -> None:
         self._roofs, lab = self.kbench.live.roofs, self.kbench.driver.lab
-        self._placed = history.placed(lab.store, self._roofs, self.kbench.live.runs) if lab and self._roofs else []
+        self._placed = runs_under(lab.store, self._roofs, self.kbench.live.runs) if lab and self._roofs else []
         self.paint()
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import kbench
-from kbench.engine import history
+from kbench.engine import recall
 from kbench.engine.events import Working, finish
 from kbench.engine.jobs.run import run_all
 from kbench.engine.protocol import Phase
@@ -193,7 +193,7 @@ def test_a_notebooks_classes_and_ufuncs_count_too_and_its_runs_are_not_rerun(hel
         runs.append(kbench.check(scope["copy"], shapes=[{}])[0])
     assert runs[0].ok and runs[0].fingerprint == runs[1].fingerprint != runs[2].fingerprint
     with pytest.raises(kbench.UsageError, match="notebook"):
-        history.setup_of(runs[0])
+        recall.setup_of(runs[0])
 
 
 def test_computed_include_folders_comments_and_macros_with_spaces(opencl, kernel_file, tmp_path):
