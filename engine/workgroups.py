@@ -84,6 +84,16 @@ def calculate(device: Device, grid: Sizes) -> Sizes:
     return tuple(sizes)
 
 
+def snug(workgroup: Sizes, grid: Sizes) -> Sizes:
+    """With each long axis halved until it pads the grid by at most an eighth. None is made shorter than a warp."""
+    fitted = []
+    for size, extent in zip(workgroup, grid, strict=True):
+        while size >= 64 and size % 2 == 0 and -extent % size > extent / 8:
+            size //= 2
+        fitted.append(size)
+    return tuple(fitted)
+
+
 def by_nearness(candidates: NDArray[np.int64], wanted: Sizes) -> NDArray[np.intp]:
     """The rows in order of nearness, by the ratios of each axis and of the whole."""
     steps = np.log2(candidates / np.array((*wanted, 1, 1)[: candidates.shape[1]]))

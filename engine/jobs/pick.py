@@ -65,7 +65,7 @@ def choose(lab: Lab, site: Site, given: Config, timeout_s: float) -> Job[Choice]
         if given.get("threads", config.get("threads")) != config.get("threads"):
             source, reason = "nearest", f"{reason}, where threads={config['threads']} was fastest"
         if choice := (yield from picker.like(config | given, source, reason)):
-            return choice
+            return (yield from picker.trimmed(choice)) if distance else choice
     return (yield from picker.untuned())
 
 
@@ -115,6 +115,16 @@ class _Picker:
         if "workgroup" in self._given or config.get("workgroup", "auto") == "auto":
             return None
         return (yield from self._near(_without_workgroup(config), config["workgroup"], source, reason))
+
+    def trimmed(self, choice: Choice) -> Job[Choice]:
+        """A long workgroup that filled the tuned shape's grid may leave much of its last group idle in this one."""
+        workgroup = choice.config.get("workgroup", "auto")
+        if workgroup == "auto" or "workgroup" in self._given:
+            return choice
+        grid = (yield from self._choices(choice.config)).grid
+        if len(grid) != len(workgroup) or (snug := workgroups.snug(workgroup, grid)) == workgroup:
+            return choice
+        return (yield from self._fit(choice.config | {"workgroup": snug}, choice.source, choice.reason)) or choice
 
     def _near(self, params: Config, wanted: Sizes, source: str, reason: str) -> Job[Choice | None]:
         space = (yield from self._choices(params)).space

@@ -102,6 +102,13 @@ def test_pick_is_valid_wherever_it_comes_from(opencl, examples):
     assert (run.ok, run.config, run.config_source) == (True, near.config, "nearest")
 
 
+def test_a_borrowed_workgroup_does_not_pad_the_grid_by_much(opencl, examples):
+    target = f"{examples}/stencil.py:stencil/opencl"
+    kbench.tune(target, shape="8x300", workgroup="256x2", params={"ROWS": 1})
+    picked = {width: kbench.pick(target, shape=f"8x{width}").config["workgroup"] for width in (300, 500, 290, 5)}
+    assert picked == {300: (256, 2), 500: (256, 2), 290: (64, 2), 5: (32, 2)}
+
+
 def test_a_huge_space_is_refused_at_once(kernel_file):
     path = kernel_file("double.numba(good.function, name='huge', params={name: range(100) for name in 'abcdef'})")
     with pytest.raises(kbench.UsageError, match="1,000,000,000,000 configurations"):
