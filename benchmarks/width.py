@@ -164,7 +164,10 @@ def stored():
 
 
 def saves():
-    """From the save of a kernel file to its first sample. The command starts afresh; the others keep their runner."""
+    """From the save of a kernel file to its first sample, or in the app to "Verified".
+
+    The command's column is the same job on a fresh runner, without the command's own start. The others keep their runner.
+    """
     heading()
     path = Path(tempfile.mkdtemp(), "edited.py")
     target = f"{path}:twice/serial"

@@ -228,9 +228,8 @@ def across_runs(a: Run, b: Run, repeats: Sequence[Run] = ()) -> Comparison:
 
 
 def _differences(a: Run, b: Run) -> tuple[str, ...]:
-    same_cores = ("workgroup" in a.config) != (
-        "workgroup" in b.config
-    ) and a.clock.source == b.clock.source == "measured"
+    one_is_opencl = ("workgroup" in a.config) != ("workgroup" in b.config)
+    same_cores = one_is_opencl and a.clock.source == b.clock.source == "measured"  # a GPU's clock is never measured
     facts: dict[str, Sequence[object]] = {
         "shape": [pairs(run.shape, ",") for run in (a, b)],
         "device": [None if same_cores else run.device for run in (a, b)],

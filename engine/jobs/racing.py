@@ -84,10 +84,15 @@ def beaten(finalist: Finalist, best: Finalist) -> bool:
     return (rounds.paired(finalist.rounds_ns, best.rounds_ns).low or 0) > _BEATEN
 
 
+def _lasted(finalists: Sequence[Finalist]) -> list[Finalist]:
+    """The contenders that ran the most rounds."""
+    able = [each for each in finalists if each.contender and each.ok and each.rounds_ns]
+    return [each for each in able if len(each.rounds_ns) == max(len(other.rounds_ns) for other in able)]
+
+
 def leader(finalists: Sequence[Finalist]) -> Finalist | None:
     """Among those that lasted, the one that does best against the whole field, round by round."""
-    able = [each for each in finalists if each.contender and each.ok and each.rounds_ns]
-    lasted = [each for each in able if len(each.rounds_ns) == max(len(other.rounds_ns) for other in able)]
+    lasted = _lasted(finalists)
     field_ns = [statistics.geometric_mean(times) for times in zip(*(each.rounds_ns for each in lasted), strict=True)]
     return max(lasted, key=lambda each: rounds.paired(field_ns, each.rounds_ns).speedup, default=None)
 
@@ -104,8 +109,7 @@ def winner(finalists: Sequence[Finalist]) -> Finalist | None:
     """The leader, or one that ran the same rounds, is tied with it and has the lower time on record."""
     if not (first := leader(finalists)):
         return None
-    alike = [each for each in finalists if each.contender and each.ok and len(each.rounds_ns) == len(first.rounds_ns)]
-    return min((each for each in alike if not beaten(each, first)), key=lambda each: score_ns(each.runs))
+    return min((each for each in _lasted(finalists) if not beaten(each, first)), key=lambda each: score_ns(each.runs))
 
 
 def final(
